@@ -1,5 +1,13 @@
 // Authority is a value: a request can reach only what its Cell leads to.
-import type { CellLimits, Executable, Exit, GeneratedFile, SpawnedCell, Stdio } from "../../cell-launcher/plan/spec.js";
+import type {
+  CellLimits,
+  Executable,
+  Exit,
+  GeneratedFile,
+  Link,
+  SpawnedCell,
+  Stdio,
+} from "../../cell-launcher/plan/spec.js";
 import type { RawPath } from "../../native/binding/raw-path.js";
 import type { Policy } from "../../policy/model/policy.js";
 import type { Environment, Folders } from "../protocol/folders.js";
@@ -125,10 +133,19 @@ export interface CellRequest extends CellRole {
   /** Added to what the policy and the gates set. */
   readonly env?: Readonly<Record<string, string>>;
   readonly files?: readonly GeneratedFile[];
+  readonly links?: readonly Link[];
+  /** For an agent with its own tools: the programs that it starts run in another cell. */
+  readonly commands?: CommandSetup;
   /** Borrowed until `startCell` settles. */
   readonly stdio: Stdio;
   /** Can only tighten the policy's limits. */
   readonly limits?: CellLimits;
+}
+
+/** What the cell of an agent's commands has beyond any other work cell. */
+export interface CommandSetup extends Required<Pick<CellRequest, "runtime" | "files" | "links">> {
+  /** Folders of the home, each starting with `~/`, that the agent and its commands have in common. */
+  readonly shared: readonly string[];
 }
 
 /** Disposing kills it whole. */

@@ -8,6 +8,8 @@ export type { CellLimits };
 export const CELL_HOME = "/cellward/home" as RawPath;
 /** The only places that a cell changes without the monitor. */
 export const PRIVATE_PLACES = [CELL_HOME, "/tmp", "/var/tmp", "/dev/shm"] as RawPath[];
+/** Cellward's own Node, in an agent's cell that has the socket. */
+export const CELL_NODE = "/cellward/node" as RawPath;
 /** Included by a cell's git settings. The monitor writes it once a repository has a hidden file. */
 export const HIDDEN_FROM_GIT = "/dev/shm/.cellward-git/config" as RawPath;
 

@@ -9,7 +9,7 @@ import type { Layer } from "../model/decision.js";
 import type { Area } from "../model/policy.js";
 import { type Admit, readWithExtended } from "./extends.js";
 import { type PolicyFile, requireGuarded } from "./policy-file.js";
-import { readPresets } from "./presets.js";
+import { agentPresets } from "./presets.js";
 import { PolicyError } from "./problems.js";
 import type { Document } from "./schema.js";
 import { type KeyPath, locate, type Source } from "./source.js";
@@ -102,7 +102,7 @@ export function readWorkspaceFiles(options: LoadOptions): Promise<PolicyFile[]> 
 
 export async function readLayerFiles(options: LoadOptions): Promise<LayerFiles> {
   const paths = layerPaths(options);
-  const preset = options.agent === undefined ? undefined : readPresets().get(`agents/${options.agent}`);
+  const presets = options.agent === undefined ? [] : agentPresets(options.agent);
   const admin = await readAdminFiles(options);
   const own = options.policyFile !== undefined || present(paths.user) ? [paths.user] : [];
   const user = await readWithExtended(own, options.folders.home, () => {});
@@ -119,7 +119,7 @@ export async function readLayerFiles(options: LoadOptions): Promise<LayerFiles> 
     const files = await readProject(top);
     if (files.length > 0) others.push({ top, files });
   }
-  return { defaults: preset ? [preset] : [], admin, user, workspace, trusted, others };
+  return { defaults: presets, admin, user, workspace, trusted, others };
 }
 
 /** Groups come from `id`, since they may be in a directory service and not in /etc/group. */

@@ -1,5 +1,6 @@
 // Shipped policy files are parsed by the build, so that using one loads no parser.
 import { readFileSync } from "node:fs";
+import path from "node:path";
 import { sha256 } from "../../broker/protocol/digest.js";
 import { installed } from "../../native/binding/installation.js";
 import type { Parsed } from "./parse.js";
@@ -7,7 +8,7 @@ import { type PolicyFile } from "./policy-file.js";
 
 export const COMPILED_PRESETS = installed("dist/policy/presets/presets.json");
 
-/** By name: `node`, `agents/claude`. */
+/** By name: `node`, `agents/claude/model`. */
 export function readPresets(): Map<string, PolicyFile> {
   const text = readFileSync(COMPILED_PRESETS, "utf8");
   const digest = sha256(text);
@@ -17,4 +18,9 @@ export function readPresets(): Map<string, PolicyFile> {
       { ...parsed, digest: `${name} ${digest}`, file: installed(`policy/presets/${name}.toml`) },
     ]),
   );
+}
+
+/** The files that define a shipped agent. Empty for any other name. */
+export function agentPresets(agent: string): PolicyFile[] {
+  return [...readPresets()].flatMap(([name, file]) => (path.dirname(name) === `agents/${agent}` ? [file] : []));
 }

@@ -8,7 +8,8 @@ import { PROTECTIONS } from "../presets/protections.js";
 import { PROGRAM_EFFECTS } from "../programs/facts.js";
 import { AREAS } from "../model/policy.js";
 import { parseEndpoint, reject } from "./notation.js";
-import { agentDefinition, mcp } from "./schema-hosted.js";
+import { agentDefinition } from "./schema-agents.js";
+import { mcp } from "./schema-servers.js";
 import * as is from "./values.js";
 
 const { table, oneOf } = is;

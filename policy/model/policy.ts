@@ -1,11 +1,14 @@
 import type { RawPath } from "../../native/binding/raw-path.js";
-import type { Confinement, ModelRoute, SecretSource } from "./confinement.js";
+import type { Agent } from "./agents.js";
+import type { Confinement, SecretSource } from "./confinement.js";
 import type { Decision, Effect, RuleRef } from "./decision.js";
 import type { EndpointFacts, ToolFacts } from "./facts.js";
 import type { WritablePlaces } from "./files.js";
 import type { Server } from "./servers.js";
 
+export type * from "./agents.js";
 export type * from "./confinement.js";
+export type * from "./model-route.js";
 
 /** All layers, compiled for one workspace, user and agent. It holds no secret value. */
 export interface Policy extends Confinement {
@@ -78,37 +81,6 @@ export interface Setting<Value> {
   /** Where it is set, or would be: `witness.secret.egress`. */
   readonly key: string;
   readonly rule: RuleRef;
-}
-
-/** An agent's usual route, and the ways in which a caller may choose another. The policy reference describes each. */
-export interface Model extends Omit<ModelRoute, "credentials"> {
-  readonly urlFrom: readonly string[];
-  readonly tokens: readonly string[];
-  readonly headersFrom?: { readonly variable: string; readonly separator: string };
-  readonly pass: readonly string[];
-  readonly unsupported: readonly string[];
-  readonly gatewaySettings?: { readonly files: readonly string[]; readonly usual: Readonly<Record<string, string>> };
-}
-
-/** `${...}` in these strings is left for whoever starts the agent. */
-export interface AgentMode {
-  readonly wrapper: readonly string[];
-  readonly args: readonly string[];
-  readonly env: Readonly<Record<string, string>>;
-  /** By their path in the cell. */
-  readonly files: Readonly<Record<string, string>>;
-}
-
-export interface Agent extends Omit<AgentMode, "wrapper"> {
-  readonly command: readonly string[];
-  readonly runtime: readonly string[];
-  /** Relative to the folder of the program, or starting with `~/`. */
-  readonly companions: readonly string[];
-  readonly sealed: AgentMode;
-  readonly ownTools: AgentMode;
-  /** Added to `ownTools` where the policy hosts servers. */
-  readonly servers: Omit<AgentMode, "wrapper">;
-  readonly model?: Model;
 }
 
 export type FlowLabel = "untrusted" | "private" | "outside";

@@ -14,7 +14,7 @@ import {
   WORKSPACE_POLICY,
 } from "../language/layers.js";
 import { type PolicyFile, requireGuarded } from "../language/policy-file.js";
-import { readPresets } from "../language/presets.js";
+import { agentPresets } from "../language/presets.js";
 import { newSite, type Site } from "../language/site.js";
 import type { Source } from "../language/source.js";
 import { truePath } from "../language/true-path.js";
@@ -117,8 +117,8 @@ export function layersOf(
   { agent, user = "", group, caller }: Audience,
 ): { files: LayerFiles; options: LoadOptions } {
   const account = caller || over ? undefined : { user, groups: group === undefined ? [] : [group] };
-  const preset = readPresets().get(`agents/${agent}`);
-  const none = { defaults: preset ? [preset] : [], admin: [], user: [], workspace: [], trusted: true };
+  const presets = agent === undefined ? [] : agentPresets(agent);
+  const none = { defaults: presets, admin: [], user: [], workspace: [], trusted: true };
   return { files: { ...none, ...over, [layer]: files }, options: { ...options, agent, account } };
 }
 

@@ -55,7 +55,7 @@ export async function startCell(
   const spawned = owner.own(
     await spawnCell({
       mounts: shown.map(({ held, path }) => ({ source: held, at: path })),
-      links: [...runMounts.runtime.links, ...(isWork ? linksToGrants(cell, shown) : [])],
+      links: [...runMounts.runtime.links, ...(isWork ? linksToGrants(cell, shown) : []), ...(request.links ?? [])],
       files: [...runMounts.runtime.files, ...openings.flatMap(({ files = [] }) => files), ...(request.files ?? [])],
       covers: forbidden.map((at) => ({ at, content: new Uint8Array(), isLocked: true })),
       decoys,

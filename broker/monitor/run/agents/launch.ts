@@ -1,12 +1,13 @@
 // From an agent's definition to its command line, environment and files. It knows no agent by name.
 import { readFileSync } from "node:fs";
-import type { GeneratedFile } from "../../../../cell-launcher/plan/spec.js";
+import { CELL_NODE, type GeneratedFile } from "../../../../cell-launcher/plan/spec.js";
 import { installed } from "../../../../native/binding/installation.js";
 import { rawPath } from "../../../../native/binding/raw-path.js";
 import type { Agent } from "../../../../policy/model/policy.js";
 import { CellwardError } from "../../../protocol/errors.js";
 import { fieldsOf } from "../../../protocol/json-rpc.js";
 import { visible } from "../../../protocol/visible.js";
+import type { ModelAccess } from "./model-access.js";
 
 const TOOLS = "/cellward/tools";
 const TOOLS_BUNDLE = "/cellward/tools.mjs";
@@ -22,8 +23,7 @@ export interface LaunchContext {
   readonly workspace: string;
   /** The caller's home folder on the host. */
   readonly home: string;
-  readonly modelUrl: string;
-  readonly keyVariable: string;
+  readonly model: Pick<ModelAccess, "values" | "settings">;
   readonly instructions: string;
 }
 
@@ -41,10 +41,11 @@ export function packageVersion(): string {
 }
 
 function toolServerFiles(sealed: boolean): GeneratedFile[] {
-  const node = `'${process.execPath.replaceAll("'", "'\\''")}'`;
-  const command = `${node} ${TOOLS_BUNDLE} ${packageVersion()}${sealed ? "" : " --hosted-only"}`;
+  const options = JSON.stringify([packageVersion(), ...(sealed ? [] : ["--hosted-only"])]);
+  // No shell starts it, since an agent's shells run in another cell.
+  const script = `#!${CELL_NODE}\nprocess.argv.splice(2, 0, ...${options});\nimport("${TOOLS_BUNDLE}");\n`;
   return [
-    { at: rawPath(TOOLS), content: `#!/bin/sh\nexec ${command} "$@"\n`, executable: true },
+    { at: rawPath(TOOLS), content: script, executable: true },
     { at: rawPath(TOOLS_BUNDLE), content: readFileSync(installed("dist/cell-launcher/guest/tools.mjs")) },
   ];
 }
@@ -74,13 +75,12 @@ function jsonObject(name: string, text: string): object {
 }
 
 export function launchOf(agent: Agent, context: LaunchContext): Launch {
-  const { sealed, socket, workspace, instructions } = context;
+  const { sealed, socket, workspace, instructions, model } = context;
   const mode = sealed ? agent.sealed : agent.ownTools;
   const servers = socket && !sealed ? agent.servers : undefined;
   const values = new Map(
     Object.entries({
-      model_url: context.modelUrl,
-      key_variable: context.keyVariable,
+      ...model.values,
       workspace,
       host_home: context.home,
       tools: TOOLS,
@@ -97,14 +97,20 @@ export function launchOf(agent: Agent, context: LaunchContext): Launch {
     // A sealed agent starts in a folder that has the workspace's path but none of its files. Paths that its model
     // derives from the working folder are then valid for Cellward's tools.
     ...(sealed && { [`${workspace}/AGENTS.md`]: instructions }),
-    ...expanded([agent.files, mode.files, servers?.files ?? {}].reduce(joinFiles)),
+    ...expanded([agent.files, mode.files, servers?.files ?? {}, model.settings?.files ?? {}].reduce(joinFiles)),
   };
-  const options = [...agent.command.slice(1), ...agent.args, ...mode.args, ...(servers?.args ?? [])];
+  const options = [
+    ...agent.command.slice(1),
+    ...agent.args,
+    ...mode.args,
+    ...(servers?.args ?? []),
+    ...(model.settings?.args ?? []),
+  ];
   const args = [...options.map(expand), ...context.args];
   return {
     argv: [...mode.wrapper.map(expand), context.program, ...args],
     args,
-    env: expanded({ ...agent.env, ...mode.env, ...servers?.env }),
+    env: expanded({ ...agent.env, ...mode.env, ...servers?.env, ...model.settings?.env }),
     files: [
       ...Object.entries(files).map(([at, content]) => ({ at: rawPath(at), content })),
       ...(socket ? toolServerFiles(sealed) : []),

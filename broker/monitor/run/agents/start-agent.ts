@@ -2,11 +2,8 @@
 import type { Executable } from "../../../../cell-launcher/plan/spec.js";
 import { Owner } from "../../../../native/binding/owner.js";
 import type { RawPath } from "../../../../native/binding/raw-path.js";
-import { endpointOf } from "../../../../policy/decide/narrow.js";
-import type { Cell, CellRequest, RunningCell } from "../../context.js";
-import { describeEndpoint } from "../../network/endpoint.js";
+import type { CellRequest, RunningCell } from "../../context.js";
 import type { Operation } from "../../operation.js";
-import { refuse } from "../../pipeline.js";
 import { type HeldCommand, resolveCommand } from "../../programs/command.js";
 import { resolveExecutable } from "../../programs/resolve.js";
 import {
@@ -58,11 +55,3 @@ export const startAgent: Operation<AgentRequest, HeldAgent, RunningCell> = {
       cleared: new Set(approved ? agent.steps.map(clearance) : []),
     }),
 };
-
-/** Refuses the start if a rule or the admin's ceiling closes the model's host, since an agent would retry for minutes. */
-export function checkModelHost(cell: Cell, url: string): void {
-  const { host, port } = endpointOf(url);
-  const facts = { scheme: url.startsWith("https:") ? "https" : "http", host, port } as const;
-  const denial = cell.policy.network.barsModel(facts);
-  if (denial) refuse(cell, describeEndpoint(facts), denial, "refused");
-}

@@ -2,11 +2,10 @@
 import { readdirSync, realpathSync } from "node:fs";
 import { instructionsFrom } from "../../../protocol/instructions.js";
 import type { AgentJob } from "../../../protocol/control/jobs.js";
-import type { Stdio } from "../../../../cell-launcher/plan/spec.js";
+import { CELL_NODE, type Stdio } from "../../../../cell-launcher/plan/spec.js";
 import { installed } from "../../../../native/binding/installation.js";
 import { pathText, rawPath } from "../../../../native/binding/raw-path.js";
-import { withModelRoute } from "../../../../policy/decide/narrow.js";
-import type { Agent, Policy } from "../../../../policy/model/policy.js";
+import type { Agent } from "../../../../policy/model/policy.js";
 import { packageEnvironment } from "../../../../policy/programs/packages.js";
 import type { Cell, Run, RunningCell } from "../../context.js";
 import { readUnscanned } from "../../files/file-tools.js";
@@ -17,15 +16,14 @@ import { visible, visiblePath } from "../../../protocol/visible.js";
 import { changeablePart } from "../../programs/host-program.js";
 import { partsOf } from "../../programs/installation.js";
 import { namesOnPath } from "../../../protocol/search-path.js";
-import { withPassedVariables } from "../agents/caller-settings.js";
-import { headersVariable } from "../agents/custom-headers.js";
 import { launchOf } from "../agents/launch.js";
 import { behindLauncher, companionsOf } from "../agents/layout.js";
-import { keyVariableOf, modelRouteOf } from "../agents/model-route.js";
-import { checkModelHost, startAgent } from "../agents/start-agent.js";
+import { isSealed } from "../agents/mode.js";
+import { openModelAccess } from "../agents/model-access.js";
+import { startAgent } from "../agents/start-agent.js";
 
 function unknownAgent(name: string): CellwardError {
-  const presets = readdirSync(installed("policy/presets/agents")).map((file) => file.replace(/\.toml$/, ""));
+  const presets = readdirSync(installed("policy/presets/agents"));
   const remedy = `choose from ${presets.sort().join(", ")}, or define it under [agents] in your policy`;
   return new CellwardError("invalid", visible(`there is no agent "${name}"; ${remedy}`));
 }
@@ -56,17 +54,12 @@ function findAgent(run: Run, agent: Agent, searchPath: string): { program: strin
 
 export async function agentJob(run: Run, job: AgentJob, stdio: Stdio): Promise<RunningCell> {
   const { name, args } = job;
-  const { callerEnv } = run;
   const agent = Object.hasOwn(run.policy.agents, name) ? run.policy.agents[name] : undefined;
   if (!agent) throw unknownAgent(name);
-  const { model } = agent;
-  const sealed = !job.ownTools;
+  const sealed = isSealed(run, job);
   const socket = sealed || run.policy.mcp.length > 0;
   const workspace = pathText(run.workspace);
-  const route = await modelRouteOf(model, job, { env: callerEnv, workspace });
-  const narrow = route && ((policy: Policy) => withModelRoute(policy, route));
-  // Load the keys before anything is logged, so that the log masks a key that is among the arguments.
-  const placeholders = narrow ? run.secrets.environmentFor(narrow(run.policy)) : {};
+  const access = await openModelAccess(run, agent, { ...job, ownTools: !sealed });
   // A sealed agent starts helpers, and perhaps its interpreter, from PATH. No other cell may choose those.
   const safePath = pathText(run.searchPath)
     .split(":")
@@ -77,7 +70,7 @@ export async function agentJob(run: Run, job: AgentJob, stdio: Stdio): Promise<R
   const label = `agent ${name}`;
   const runtime = [...parts, ...(socket ? [process.execPath] : [])].map(rawPath);
   using requester = run.openCell({ label, runtime });
-  if (route) checkModelHost(requester, route.url);
+  access.check(requester);
   const instructions = await instructionsFrom((file) => readForModel(requester, file), !sealed);
   const launch = launchOf(agent, {
     sealed,
@@ -87,13 +80,9 @@ export async function agentJob(run: Run, job: AgentJob, stdio: Stdio): Promise<R
     workspace,
     instructions,
     home: run.folders.home,
-    modelUrl: route?.url ?? "",
-    keyVariable: model && route ? keyVariableOf(model, route) : "",
+    model: access,
   });
-  const env = model && {
-    ...headersVariable(model, callerEnv, placeholders),
-    ...(await withPassedVariables(launch.env, model, run.policy, callerEnv)),
-  };
+  const env = await access.environment(launch.env);
   return await submit(requester, startAgent, {
     path: rawPath(program),
     argv: [agent.command[0] ?? "", ...launch.args].map(rawPath),
@@ -105,11 +94,13 @@ export async function agentJob(run: Run, job: AgentJob, stdio: Stdio): Promise<R
       runtime,
       stdio,
       socket,
-      narrow,
+      narrow: access.narrow,
       files: launch.files,
+      links: socket ? [{ at: CELL_NODE, target: rawPath(process.execPath) }] : [],
       // With its own tools, an agent shares its home with every command that it runs.
       home: `${sealed ? "agent" : "own-tools"}-${name}`,
-      env: { ...(sealed ? { PATH: safePath } : packageEnvironment(run.policy)), ...(env ?? launch.env) },
+      env: { ...(sealed ? { PATH: safePath } : packageEnvironment(run.policy)), ...env },
+      commands: sealed ? undefined : { shared: agent.ownTools.shared, runtime: [], files: [], links: [] },
     },
   });
 }

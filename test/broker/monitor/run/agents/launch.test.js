@@ -5,7 +5,7 @@ import { launchOf } from "../../../../../dist/broker/monitor/run/agents/launch.j
 function filesOf(shared, own) {
   const ownTools = { wrapper: [], args: [], env: {}, files: own };
   const agent = { command: ["a"], args: [], env: {}, files: shared, ownTools };
-  const { files } = launchOf(agent, { program: "/a", args: [], workspace: "/w", instructions: "" });
+  const { files } = launchOf(agent, { program: "/a", args: [], workspace: "/w", instructions: "", model: {} });
   return Object.fromEntries(files.map(({ at, content }) => [at, content]));
 }
 

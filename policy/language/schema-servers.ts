@@ -1,68 +1,10 @@
-// The part of the language that defines what Cellward hosts: agents and MCP servers.
+// The part of the language that defines hosted MCP servers.
 import * as z from "zod";
-import { parseEndpoint } from "./notation.js";
 import { NPM_PACKAGE } from "./npx.js";
 import * as is from "./values.js";
 
 const { table, oneOf } = is;
 const words = z.array(is.text);
-
-const settings = {
-  args: words.describe("Arguments before the user's own."),
-  env: z.record(is.variable, is.text).describe("Variables of the agent's cell."),
-  files: z
-    .record(z.string().meta({ title: "PATH" }), z.string())
-    .describe("Files to make in the cell, and their text."),
-};
-const mode = table({ wrapper: words.describe("A command that starts the agent."), ...settings }).partial();
-
-const route = is.written("route", (text) => {
-  if (!/^[A-Z]+(,[A-Z]+)* \/\S*$/.test(text)) throw new Error('expected a method and a path: "POST /v1/messages"');
-  parseEndpoint(text.replace(" ", " any"));
-});
-
-const callerValue = is.matching(
-  "value",
-  /^[A-Za-z_][\w*]*(:[\w.-]+)?$/,
-  "a variable, or a key of the JSON in one: MY_URL or MY_CONFIG:model.url",
-);
-
-const model = table({
-  url: is.url.describe("The base URL. `--model-url` and `url_from` replace it."),
-  url_from: z.array(callerValue).describe("The caller's variables that name a gateway. The first that is set counts."),
-  key: is.variable.describe("The caller's variable with the API key. The cell's holds a placeholder."),
-  header: is.header.describe("The header that carries the key."),
-  tokens: z.array(is.variable).describe("The caller's variables with a bearer token, which serves as a key does."),
-  headers_from: table({
-    variable: is.variable.describe("The caller's variable with further headers. The cell's holds placeholders."),
-    separator: is.text.describe("What stands between two `Name: value` entries."),
-  }),
-  pass: z.array(callerValue).describe("The caller's variables that choose the model, for the agent's cell."),
-  unsupported: z.array(callerValue).describe("Variables that choose a route that is not served. They stop the start."),
-  gateway_settings: table({
-    files: z.array(is.text).describe("The agent's own settings files on the host, which its cell does not get."),
-    usual: z
-      .record(z.string().meta({ title: "KEY" }), z.string())
-      .describe("Keys in those files, and their usual values. With any other, the caller must name the URL."),
-  }),
-  paths: z.array(route).describe("The inference routes beneath `url`. Nothing else on that host is open."),
-  login: table({
-    url: is.url.optional().describe("The base URL for a subscription, where it differs."),
-    token_url: is.url.describe("Where a subscription's token is renewed."),
-    urls: z.array(is.endpoint).describe("Further requests that may carry that token."),
-  }),
-}).partial();
-
-export const agentDefinition = table({
-  command: words.min(1).describe("The program, looked up on `PATH`, and its first arguments."),
-  runtime: z.array(is.place).describe("Further files and folders that the program is made of."),
-  companions: z.array(is.text).describe("The same where they exist, from the program's folder or from `~/`."),
-  ...settings,
-  sealed: mode.describe("Added in a sealed cell."),
-  own_tools: mode.describe("Added with `--own-tools`."),
-  servers: table(settings).partial().describe("Added to `own_tools` if the policy hosts MCP servers."),
-  model: model.describe("The agent's way to its model."),
-}).partial();
 
 const effect = oneOf(["allow", "ask", "deny"]);
 
@@ -79,7 +21,7 @@ const server = table({
   headers: z.record(is.header, is.text).describe("Sent to `url`. `${NAME}` stands for one of its secrets."),
   cwd: is.place.describe("Where it starts. Default: the workspace if it has a share in it, else an empty home."),
   code: z.array(is.place).describe("Further files and folders to pin as its code."),
-  env: settings.env.describe("Variables of the server's cell."),
+  env: z.record(is.variable, is.text).describe("Variables of the server's cell."),
   read: z.array(is.place).describe("What it may read."),
   write: z.array(is.place).describe("What it may change."),
   workspace: oneOf(["none", "read", "write"]).describe("Its share in the workspace. Default: `none`."),
