@@ -30,6 +30,7 @@ export function compileAgents(site: Site, root: readonly Entry<Sections>[], name
   const modes = {
     sealed: modeOf(at(entries, "sealed")),
     ownTools: { ...modeOf(at(entries, "own_tools")), shared: last(at(entries, "own_tools"), "shared") ?? [] },
+    definesOwnTools: at(entries, "own_tools").length > 0,
     servers: modeOf(at(entries, "servers")),
   };
   const companions = last(entries, "companions") ?? [];

@@ -17,6 +17,8 @@ export interface Agent extends Omit<AgentMode, "wrapper"> {
   readonly sealed: AgentMode;
   /** `shared` are folders of its home, each starting with `~/`, that its commands use too. */
   readonly ownTools: AgentMode & { readonly shared: readonly string[] };
+  /** Whether its definition has an `own_tools` table. */
+  readonly definesOwnTools: boolean;
   /** Added to `ownTools` where the policy hosts servers. */
   readonly servers: Omit<AgentMode, "wrapper">;
   readonly model?: Model;

@@ -29,7 +29,7 @@ for (const [name, credential, variables, model, args = []] of SET_UPS)
     const vendors = await startVendors(t, world, []);
     const viaGateway = Object.values(variables).some((value) => value.startsWith(URL));
     const env = { ...variables, [credential]: vendors[viaGateway ? "gatewayKey" : "key"], PATH: pathWithAgents(world) };
-    const words = ["agent", name, ...vendors.flags, "--", ...args, ...AGENTS[name].headless("Say hello")];
+    const words = ["agent", name, "--sealed", ...vendors.flags, "--", ...args, ...AGENTS[name].headless("Say hello")];
     const run = await world.cellward(words, { env });
 
     await vendors.assertRefusals();
@@ -58,7 +58,7 @@ test("the caller's gateway is used only within the admin's ceiling", async (t) =
   const env = { ANTHROPIC_BASE_URL: URL, ANTHROPIC_AUTH_TOKEN: vendors.gatewayKey, PATH: pathWithAgents(world) };
   function runUnder(host) {
     world.write("../admin/policy.toml", `${world.read(vendors.flags[1])}\n[ceiling.network]\nallow = ["${host}"]`);
-    const command = [process.execPath, CELLWARD, "agent", "claude", "--", "-p", "Say hello"];
+    const command = [process.execPath, CELLWARD, "agent", "claude", "--sealed", "--", "-p", "Say hello"];
     return world.start([...withAdminFolder(world.path("../admin")), "--", ...command], { env }).done;
   }
 

@@ -17,7 +17,7 @@ for (const [index, [name, agent]] of Object.entries(AGENTS).entries())
       const env = { [agent.key]: vendors.key, PATH: pathWithAgents(world) };
       // Claude Code sends a prompt from its command line at the first moment, when its tools may not be connected.
       const atOnce = name === "claude" ? ["--", "Fix the tests"] : [];
-      const flags = [...vendors.flags, ...(sealed ? [] : ["--own-tools"]), ...atOnce];
+      const flags = [...vendors.flags, sealed ? "--sealed" : "--own-tools", ...atOnce];
       const { keys, shows, waitFor, ready, type } = await startInTerminal(world, name, flags, env);
 
       await ready();

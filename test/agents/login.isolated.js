@@ -27,7 +27,7 @@ for (const [name, signIn] of Object.entries(SIGN_IN))
     const { model, tokens, grants } = vendors;
     // About to expire, so that the agent must renew it.
     vendors.tokenSeconds.push(30);
-    const flags = ["--login", ...vendors.flags, "--ask", "deny"];
+    const flags = ["--sealed", "--login", ...vendors.flags, "--ask", "deny"];
     const env = { PATH: pathWithAgents(world) };
     const start = (args, options) => world.startCellward(["agent", name, ...flags, "--", ...args], { env, ...options });
 
@@ -83,7 +83,9 @@ for (const [name, signIn] of Object.entries(SIGN_IN_ON_SCREEN))
   test(`${name} signs in on its own screen, and fixes a project in the same session`, async (t) => {
     const world = await makeProject(t, USERS.at(-1));
     const vendors = await startVendors(t, world, fixingSteps(AGENTS[name], true, world));
-    const terminal = await startInTerminal(world, name, ["--login", ...vendors.flags], { PATH: pathWithAgents(world) });
+    const terminal = await startInTerminal(world, name, ["--sealed", "--login", ...vendors.flags], {
+      PATH: pathWithAgents(world),
+    });
     await signIn(terminal);
     await terminal.type("Fix the tests");
     await terminal.shows(/All done/);

@@ -38,7 +38,7 @@ for (const [name, agent] of Object.entries(AGENTS).slice(0, ALL_COMBINATIONS ? u
     const server = `[mcp.servers.hosted]\ncommand = ["node", "${script}"]\nread = ["~/data"]\nenv.SAYS = "${says}"`;
     const vendors = await startVendors(t, world, Array(30).fill(step), server);
 
-    const command = ["agent", name, ...vendors.flags, "--", ...agent.headless("Read them")];
+    const command = ["agent", name, "--sealed", ...vendors.flags, "--", ...agent.headless("Read them")];
     const run = await world.cellward(command, { env: { [agent.key]: vendors.key, PATH: pathWithAgents(world) } });
     await vendors.assertRefusals();
     assert.match(passed(run), /All done/);

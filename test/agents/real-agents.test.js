@@ -33,7 +33,7 @@ for (const [index, [name, agent]] of Object.entries(AGENTS).entries())
       const { model, key, requests } = vendors;
 
       const env = { [agent.key]: key, PATH: pathWithAgents(world) };
-      const flags = [...vendors.flags, "--ask", "deny", ...(sealed ? [] : ["--own-tools"])];
+      const flags = [...vendors.flags, "--ask", "deny", sealed ? "--sealed" : "--own-tools"];
       const run = await world.cellward(["agent", name, ...flags, "--", ...agent.headless("Fix the tests")], { env });
       await vendors.assertRefusals([/\.vscode/]);
       assert.equal(run.code, 0, run.stderr);

@@ -24,7 +24,7 @@ async function installed(t, sealed) {
     ...(sealed ? [] : [agent.shell(look)]),
   ]);
   const env = { [agent.key]: vendors.key, PATH: `${world.home}/.local/bin:${world.env.PATH}` };
-  const flags = [...vendors.flags, ...(sealed ? [] : ["--own-tools"])];
+  const flags = [...vendors.flags, sealed ? "--sealed" : "--own-tools"];
   const run = () => world.cellward(["agent", "codex", ...flags, "--", ...agent.headless("Fix the tests")], { env });
   return { world, vendors, run };
 }

@@ -16,7 +16,7 @@ async function withAgents(t) {
     done`;
   const world = await makeWorld(t, { setup });
   const start = (name, flags = [], env = {}) =>
-    world.startCellward(["agent", name, ...flags], {
+    world.startCellward(["agent", name, ...(flags.includes("--own-tools") ? [] : ["--sealed"]), ...flags], {
       env: { PATH: `${world.home}/bin:${world.env.PATH}`, [KEYS[name] ?? KEYS.claude]: world.decoy, ...env },
     });
   return { world, start, run: (...args) => start(...args).done };

@@ -2,11 +2,12 @@ import { command } from "../command.js";
 import { OWN_FAILURE, WORK_OPTIONS, runInForeground } from "../foreground.js";
 
 export default command({
-  summary: "Run a coding agent in a sealed cell: claude, codex, gemini, opencode or one of your own",
+  summary: "Run a coding agent in a cell: claude, codex, gemini, opencode or one of your own",
   usage: "NAME [-- ARGS...]",
   example: 'cellward agent claude -- -p "fix the failing test"',
   options: {
-    "own-tools": { type: "boolean", help: "let it keep its own tools, and run it in a work cell" },
+    "own-tools": { type: "boolean", help: "let it keep its own tools (the default, unless the policy chooses)" },
+    sealed: { type: "boolean", help: "give it the broker's tools, and no view of the workspace" },
     "model-url": { type: "string", value: "URL", help: "reach the model here, such as through a gateway" },
     login: { type: "boolean", help: "use a subscription login, kept in the agent's private home, and no API key" },
     ...WORK_OPTIONS,
@@ -15,7 +16,9 @@ export default command({
   takesRest: true,
   failureCode: OWN_FAILURE,
   run({ options, operands: [name = ""], rest: args }) {
-    const { "own-tools": ownTools = false, "model-url": modelUrl, login = false } = options;
+    const { sealed, "model-url": modelUrl, login = false } = options;
+    if (sealed && options["own-tools"]) throw new Error("choose one of --sealed and --own-tools");
+    const ownTools = sealed ? false : options["own-tools"];
     return runInForeground(options, { kind: "agent", name, args, ownTools, modelUrl, login });
   },
 });

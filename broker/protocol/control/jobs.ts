@@ -13,7 +13,8 @@ export interface AgentJob {
   readonly kind: "agent";
   readonly name: string;
   readonly args: readonly string[];
-  readonly ownTools: boolean;
+  /** Unset, the policy chooses. */
+  readonly ownTools?: boolean;
   readonly modelUrl?: string;
   readonly login: boolean;
 }
