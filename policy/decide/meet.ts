@@ -1,7 +1,7 @@
 // The intersection of two policies: what one wants, as far as the other allows it. The admin's ceiling, an untrusted
 // workspace file and a read-only cell all use this one operation, so none of them depends on the order of rules.
 import { beneath, rawPath } from "../../native/binding/raw-path.js";
-import { type Decision, strictest } from "../model/decision.js";
+import { type Decision, type RuleRef, strictest } from "../model/decision.js";
 import type { FileCursor, FileGrant, FileRules } from "../model/files.js";
 import { type Area, AREAS, type Policy, type Setting, type WitnessPolicy } from "../model/policy.js";
 import type { Confinement } from "../model/confinement.js";
@@ -59,6 +59,10 @@ const union = (first: readonly string[], second: readonly string[]): string[] =>
 const same = (first: unknown, second: unknown): boolean => JSON.stringify(first) === JSON.stringify(second);
 const common = <Item>(wanted: readonly Item[], limit: readonly Item[]): Item[] =>
   wanted.filter((item) => limit.some((other) => same(item, other)));
+
+const allRules = (first: readonly RuleRef[], second: readonly RuleRef[]): RuleRef[] => [
+  ...new Map([...first, ...second].map((rule) => [JSON.stringify(rule), rule])).values(),
+];
 
 function stricter<Value>(order: readonly Value[], wanted: Setting<Value>, limit: Setting<Value>): Setting<Value> {
   return order.indexOf(limit.value) > order.indexOf(wanted.value) ? limit : wanted;
@@ -133,7 +137,10 @@ const MEETS: { [Key in Area]: (wanted: Areas[Key], limit: Areas[Key], bound: Bou
     scripts: stricter(["allow", "ask", "off"], wanted.scripts, limit.scripts),
     lockfile: stricter(["optional", "required"], wanted.lockfile, limit.lockfile),
   }),
-  tools: (wanted, limit, bound) => ({ decide: (facts) => bound(wanted.decide(facts), limit.decide(facts)) }),
+  tools: (wanted, limit, bound) => ({
+    decide: (facts) => bound(wanted.decide(facts), limit.decide(facts)),
+    onBrokerTools: allRules(wanted.onBrokerTools, limit.onBrokerTools),
+  }),
   mcp: (wanted, limit, bound) =>
     wanted.flatMap((server) => {
       const most = limit.find(({ name }) => name === server.name);
@@ -145,6 +152,7 @@ const MEETS: { [Key in Area]: (wanted: Areas[Key], limit: Areas[Key], bound: Bou
     enabled: wanted.enabled || limit.enabled,
     effect: limit.effect === "deny" ? "deny" : wanted.effect,
     label: (label, subject) => wanted.label(label, subject) ?? limit.label(label, subject),
+    onBrokerTools: allRules(wanted.onBrokerTools, limit.onBrokerTools),
   }),
   witness: (wanted, limit) => ({
     secret: stricterActions(wanted.secret, limit.secret),
@@ -160,10 +168,12 @@ const MEETS: { [Key in Area]: (wanted: Areas[Key], limit: Areas[Key], bound: Bou
   undo: (_wanted, limit) => limit,
   audit: (_wanted, limit) => limit,
   screen: (wanted, limit) => ({
-    action: stricter(["off", "warn", "hold"], wanted.action, limit.action),
+    // On a tie the limit's rule is named, since it would stand without the other.
+    action: stricter(["off", "warn", "hold"], limit.action, wanted.action),
     classifier: limit.classifier,
   }),
   notify: (wanted, limit) => ({ desktop: wanted.desktop || limit.desktop, webhook: limit.webhook }),
+  agent: (wanted, limit) => ({ ...wanted, mode: stricter(["own-tools", "sealed"], wanted.mode, limit.mode) }),
   agents: (_wanted, limit) => limit,
 };
 
@@ -182,7 +192,10 @@ export function meet(wanted: Areas, limit: Areas, bound: Bound, open: readonly A
   const one = <Key extends Area>(area: Key): Areas[Key] =>
     open.includes(area) ? wanted[area] : MEETS[area](wanted[area], limit[area], bound);
   const met = Object.fromEntries(AREAS.map((area) => [area, one(area)])) as Areas;
-  const given = (areas: Areas, area: Area): unknown =>
-    area === "env" ? [areas.env.pass, areas.env.set] : area === "programs" ? undefined : areas[area];
+  const given = (areas: Areas, area: Area): unknown => {
+    if (area === "env") return [areas.env.pass, areas.env.set];
+    if (area === "screen") return [areas.screen.action.value, areas.screen.classifier];
+    return area === "programs" || area === "tools" ? undefined : areas[area];
+  };
   return { met, cut: AREAS.filter((area) => !same(given(met, area), given(wanted, area))) };
 }

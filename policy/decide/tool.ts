@@ -10,6 +10,9 @@ export interface ToolPattern {
   readonly arguments?: Readonly<Record<string, string>>;
 }
 
+/** The broker's own tools, by the names that rules use. */
+export const BROKER_TOOLS = "read_file write_file edit_file list_files search run fetch run_code".split(" ");
+
 export function decideTool(policy: Policy, facts: ToolFacts): Decision {
   return policy.tools.decide(facts);
 }

@@ -8,7 +8,7 @@ export const BEYOND_CEILING = "this is beyond the admin's ceiling; only the admi
 
 /** Bounds every area that the admin has not left `open`. */
 export function underCeiling(wanted: Compiled, ceiling: Compiled, open: readonly Area[]): ReturnType<typeof meet> {
-  const { met: bounded, cut } = meet(wanted, ceiling, boundWith(BEYOND_CEILING), open);
+  const { met: bounded, cut: changed } = meet(wanted, ceiling, boundWith(BEYOND_CEILING), open);
   // Users who may add servers cannot give them more than they could have themselves.
   const mcp = bounded.mcp.map((server) => {
     if (!open.includes("mcp")) return server;
@@ -17,7 +17,12 @@ export function underCeiling(wanted: Compiled, ceiling: Compiled, open: readonly
       confine(server[stage], admins?.[stage] ?? ceiling, boundWith(BEYOND_CEILING), open);
     return { ...(admins ?? server), running: within("running"), installing: within("installing") };
   });
-  const met = { ...bounded, mcp };
+  // A required mode is a restriction, so it holds even where the section is open.
+  const { required } = ceiling.agent;
+  const met = { ...bounded, mcp, agent: required ? ceiling.agent : bounded.agent };
+  const { mode } = wanted.agent;
+  const isOverruled = met.agent.mode.value !== mode.value && mode.rule.file !== undefined;
+  const cut = [...changed.filter((area) => area !== "agent"), ...(isOverruled ? (["agent"] as const) : [])];
   if (open.includes("network")) return { met, cut };
 
   // Neither --model-url nor a user's own agent leads where the admin's agents and rules do not.

@@ -2,7 +2,7 @@
 import { pathText } from "../../native/binding/raw-path.js";
 import { programDecider, type ProgramRule } from "../decide/program.js";
 import { type Rule, weigh } from "../decide/rules.js";
-import { toolLookup } from "../decide/tool.js";
+import { BROKER_TOOLS, toolLookup } from "../decide/tool.js";
 import { builtIn, type Decision, type Effect, strictest } from "../model/decision.js";
 import type { ToolFacts } from "../model/facts.js";
 import type { Policy, ProgramPolicy } from "../model/policy.js";
@@ -89,5 +89,13 @@ export function compileTools(root: readonly Entry<Sections>[]): Policy["tools"] 
     const hosted = server === undefined ? /__(.+)/.exec(tool)?.[1] : tool;
     return hosted === undefined ? fallback : strictest(fallback, sensitiveTool(hosted));
   };
-  return { decide: (facts) => weigh(find(facts), fallbackFor(facts)) };
+  // With no arguments given, every rule that restricts some call of a tool matches.
+  const restricting = BROKER_TOOLS.flatMap((tool): Decision[] => {
+    const matched = find({ tool });
+    return matched.some(({ opens }) => opens) ? matched : [...matched, fallback];
+  }).filter(({ effect }) => effect !== "allow");
+  return {
+    decide: (facts) => weigh(find(facts), fallbackFor(facts)),
+    onBrokerTools: [...new Set(restricting.map(({ rule }) => rule))],
+  };
 }

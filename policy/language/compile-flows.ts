@@ -1,7 +1,7 @@
 import { components } from "../../native/binding/raw-path.js";
 import { ANY_DEPTH, lookup } from "../../broker/protocol/patterns/automaton.js";
 import { endpointLookup } from "../decide/endpoint.js";
-import { toolLookup } from "../decide/tool.js";
+import { BROKER_TOOLS, toolLookup } from "../decide/tool.js";
 import type { RuleRef } from "../model/decision.js";
 import type { FlowLabel, FlowPolicy, FlowSubject } from "../model/policy.js";
 import { FLOW_PRESETS } from "../presets/groups.js";
@@ -20,6 +20,7 @@ interface Listed {
 export function compileFlows(site: Site, root: readonly Entry<Sections>[]): FlowPolicy {
   const flows = at(root, "flows");
   let enabled = false;
+  const onBrokerTools = new Set<RuleRef>();
 
   function labeller(label: FlowLabel): (subject: FlowSubject) => RuleRef | undefined {
     const reason = `The policy labels this ${label}.`;
@@ -50,9 +51,16 @@ export function compileFlows(site: Site, root: readonly Entry<Sections>[]): Flow
     const hosts = endpointLookup(
       listed("hosts").map(({ text, value }) => ({ pattern: parseEndpoint(text), reading: "restricts", value })),
     );
-    const tools = toolLookup(
-      listed("tools").map(({ text, value }) => ({ pattern: { tool: text }, opens: false, value })),
+    const labelledTools = listed("tools");
+    const fromPresets = new Set(
+      labelledTools.filter(({ entry }) => entry.path.at(-2) === "presets").map(({ value }) => value),
     );
+    const tools = toolLookup(
+      labelledTools.map(({ text, value }) => ({ pattern: { tool: text }, opens: false, value })),
+    );
+    // A preset that labels `fetch` labels every host too, which covers any other way to fetch.
+    for (const rule of BROKER_TOOLS.flatMap((tool) => tools({ tool })))
+      if (!fromPresets.has(rule)) onBrokerTools.add(rule);
     return (subject) =>
       (subject.kind === "file"
         ? (subject.andBeneath ? folders : files)(components(subject.path))
@@ -62,5 +70,10 @@ export function compileFlows(site: Site, root: readonly Entry<Sections>[]): Flow
   }
 
   const labellers = { untrusted: labeller("untrusted"), private: labeller("private"), outside: labeller("outside") };
-  return { enabled, effect: last(flows, "action") ?? "ask", label: (label, subject) => labellers[label](subject) };
+  return {
+    enabled,
+    effect: last(flows, "action") ?? "ask",
+    label: (label, subject) => labellers[label](subject),
+    onBrokerTools: [...onBrokerTools],
+  };
 }

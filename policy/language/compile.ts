@@ -76,6 +76,18 @@ function compileAmounts(root: readonly Entry<Sections>[]): Pick<Policy, "approva
   };
 }
 
+function compileMode(root: readonly Entry<Sections>[]): Policy["agent"] {
+  const modes = at(at(root, "agent"), "mode");
+  const inCeiling = ({ path }: Entry<unknown>): boolean => path.at(-3) === "ceiling";
+  const required = convert(modes.findLast(inCeiling), (entry) => ({
+    value: entry.value,
+    key: keyName(entry.path),
+    rule: ruleOf(entry, "The admin requires this mode."),
+  }));
+  const defaults = modes.filter((entry) => !inCeiling(entry));
+  return { mode: required ?? setting(defaults, "agent.mode", "own-tools"), required };
+}
+
 function compileNotify(site: Site, root: readonly Entry<Sections>[]): Policy["notify"] {
   const notify = at(root, "notify");
   const webhook = convert(at(notify, "webhook").at(-1), (entry) => {
@@ -142,6 +154,7 @@ export function compile(
       classifier: last(screen, "classifier"),
     },
     notify,
+    agent: compileMode(root),
     agents,
   };
 }

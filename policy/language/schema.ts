@@ -6,7 +6,7 @@ import { wildcardMatches } from "../../broker/protocol/patterns/wildcard.js";
 import { FLOW_PRESETS, NETWORK_GROUPS } from "../presets/groups.js";
 import { PROTECTIONS } from "../presets/protections.js";
 import { PROGRAM_EFFECTS } from "../programs/facts.js";
-import { AREAS } from "../model/policy.js";
+import { AREAS, MODES } from "../model/policy.js";
 import { parseEndpoint, reject } from "./notation.js";
 import { agentDefinition } from "./schema-agents.js";
 import { mcp } from "./schema-servers.js";
@@ -211,14 +211,24 @@ const notify = table({
 }).partial();
 
 const areas = { files, env, network, secrets, programs, packages, tools, mcp, flows, witness, approvals, limits };
-const perAgent = table(areas).partial();
+const start = table({
+  mode: oneOf(MODES).describe("The mode of `cellward agent` where no flag chooses one. Default: `own-tools`."),
+}).partial();
+const perAgent = table({ ...areas, agent: start }).partial();
 const agent = agentDefinition.extend({
   policy: perAgent.optional().meta({
     title: "sections",
     description: "Rules for this agent's runs alone, such as `[agents.NAME.policy.network]`.",
   }),
 });
-const sections = table({ ...areas, undo, audit, notify, agents: z.record(is.name, table(agent.shape)) }).partial();
+const sections = table({
+  ...areas,
+  undo,
+  audit,
+  notify,
+  agent: start,
+  agents: z.record(is.name, table(agent.shape)),
+}).partial();
 
 const ceiling = table({
   open: list(oneOf(AREAS), "Sections that are left to users. The admin's rules that restrict still hold."),
@@ -228,6 +238,7 @@ const ceiling = table({
   secrets,
   programs: table(programs.pick({ allow: true, ask: true }).shape),
   tools: table(tools.pick({ allow: true, ask: true }).shape),
+  agent: table({ mode: oneOf(MODES).describe("The only mode in which agents start.") }).partial(),
 }).partial();
 
 const forSome = table({ ...sections.shape, ceiling: ceiling.optional() }).meta({ title: "sections" });

@@ -14,6 +14,7 @@ const TIGHTENING: Readonly<Record<string, readonly string[] | "all">> = {
   witness: "all",
   approvals: "all",
   limits: "all",
+  agent: "all",
 };
 const NOT_SECTIONS = ["version", "extends", "tests"];
 const UNNAMED = {

@@ -30,7 +30,11 @@ export interface Policy extends Confinement {
     readonly scripts: Setting<"allow" | "ask" | "off">;
     readonly lockfile: Setting<"optional" | "required">;
   };
-  readonly tools: { decide(facts: ToolFacts): Decision };
+  readonly tools: {
+    decide(facts: ToolFacts): Decision;
+    /** The rules, and the default, that ask about or deny some call of the broker's own tools. */
+    readonly onBrokerTools: readonly RuleRef[];
+  };
   readonly mcp: readonly Server[];
   readonly flows: FlowPolicy;
   readonly witness: WitnessPolicy;
@@ -49,6 +53,8 @@ export interface Policy extends Confinement {
     readonly desktop: boolean;
     readonly webhook?: { readonly url: string; readonly key: SecretSource };
   };
+  /** `required` comes from the admin's ceiling. */
+  readonly agent: { readonly mode: Setting<Mode>; readonly required?: Setting<Mode> };
   readonly agents: Readonly<Record<string, Agent>>;
   /** For the person who starts the run. */
   readonly warnings: readonly string[];
@@ -72,6 +78,7 @@ export const AREAS = [
   "audit",
   "screen",
   "notify",
+  "agent",
   "agents",
 ] as const satisfies readonly (keyof Policy)[];
 export type Area = (typeof AREAS)[number];
@@ -83,6 +90,10 @@ export interface Setting<Value> {
   readonly rule: RuleRef;
 }
 
+/** From the narrowest to the widest. */
+export const MODES = ["sealed", "own-tools"] as const;
+export type Mode = (typeof MODES)[number];
+
 export type FlowLabel = "untrusted" | "private" | "outside";
 
 export interface FlowPolicy {
@@ -92,6 +103,8 @@ export interface FlowPolicy {
   readonly effect: Exclude<Effect, "allow">;
   /** The rule that gives a source or a sink this label, if any does. */
   label(label: FlowLabel, subject: FlowSubject): RuleRef | undefined;
+  /** The labels that the policy puts on the broker's own tools. */
+  readonly onBrokerTools: readonly RuleRef[];
 }
 
 export type FlowSubject =

@@ -1,6 +1,7 @@
 // Everything that is wrong with a policy file, and what is likely a mistake.
 import { addressRange } from "../decide/address-range.js";
 import { isAddress } from "../decide/address.js";
+import { sealedOnlyRules } from "../decide/agent-mode.js";
 import { portsOf } from "../decide/endpoint.js";
 import { wildcardMatches } from "../../broker/protocol/patterns/wildcard.js";
 import { endpointsOf } from "../language/compile-network.js";
@@ -8,7 +9,7 @@ import type { LoadOptions } from "../language/layers.js";
 import { parseEndpoint } from "../language/notation.js";
 import { describeProblem, PolicyError, type Problem } from "../language/problems.js";
 import { absolutePath, checkPlaces } from "../language/site.js";
-import { at, type Entry, items, members, problemAt, roots } from "../language/source.js";
+import { at, type Entry, items, keyName, members, problemAt, roots } from "../language/source.js";
 import type { NetworkPolicy } from "../model/policy.js";
 import { truePath } from "../language/true-path.js";
 import { grantHazard, looksSecret, socketHazard } from "./hazards.js";
@@ -114,6 +115,16 @@ function shadowedRules({ site, sources, compiled }: View): Problem[] {
   });
 }
 
+/** Where a file chooses own tools, and also has a rule that holds only in a sealed cell. */
+function overruledMode({ sources, compiled }: View): Problem[] {
+  const [rule] = sealedOnlyRules(compiled);
+  if (!rule || compiled.agent.mode.value === "sealed") return [];
+  const result = compiled.agent.required ? "no agent can start" : "agents run sealed";
+  const cause = `${result}: ${rule.name} (${rule.file}:${rule.line}) applies only to the broker's tools`;
+  const modes = at(at(roots(sources), "agent"), "mode");
+  return warn(modes.filter(({ path }) => keyName(path) === compiled.agent.mode.key).slice(-1), () => cause);
+}
+
 export async function checkStandalone(standalone: Standalone): Promise<Checked> {
   const [errors, warnings]: [Problem[][], Problem[][]] = [[], []];
   for (const audience of audiencesOf(standalone)) {
@@ -123,7 +134,7 @@ export async function checkStandalone(standalone: Standalone): Promise<Checked> 
     if (!audience.ceiling)
       checkPlaces(site, compiled.files.grants, standalone.layer === "user" ? standalone.files : []);
     errors.push(site.errors);
-    warnings.push(site.warnings, dangerousGrants(view), idleSecrets(view));
+    warnings.push(site.warnings, dangerousGrants(view), idleSecrets(view), overruledMode(view));
     // A rule that only an agent, a user or a group overrides still serves the others.
     const own = (problem: Problem): boolean =>
       Object.keys(audience).length === 0 || /^(agents|users|groups|ceiling)\./.test(problem.message);

@@ -8,6 +8,7 @@ import type { Compiled } from "../language/compile.js";
 import { parseEndpoint, parseFilePattern } from "../language/notation.js";
 import type { Document } from "../language/schema.js";
 import { at, items, keyName, members, roots, type Source } from "../language/source.js";
+import { MODES } from "../model/policy.js";
 
 export interface Statement {
   /** The key of the language that it comes from. */
@@ -101,6 +102,15 @@ export function statementsOf({ env, network, secrets, packages, flows, witness, 
     kept("undo.keep_runs", undo.keepRuns),
     kept("undo.keep_days", undo.keepMs, TIME),
     kept("audit.keep_days", audit.keepMs ?? 90 * TIME.d, TIME),
+    choice("agent.mode", rest.agent.mode.value, MODES),
+    ...(rest.agent.required
+      ? [
+          guard(
+            rest.agent.required.key,
+            `agents must run ${rest.agent.required.value === "sealed" ? "sealed" : "with their own tools"}`,
+          ),
+        ]
+      : []),
     ...Object.entries(agents).map(([name, agent]) => {
       const model = agent.model ? `, with its model at ${new URL(agent.model.url).host}` : "";
       const digest = sha256(JSON.stringify(agent)).slice(0, 8);
@@ -111,7 +121,7 @@ export function statementsOf({ env, network, secrets, packages, flows, witness, 
 
 /** The keys that the sentences and the probes account for. Any other is listed as it is written. */
 const DESCRIBED =
-  /^(version|extends|tests|ceiling|open|users|groups|agents|files|env|network|secrets|programs|packages|tools|flows|witness|approvals|undo|limits|audit\.keep_days|mcp\.screen\.action)/;
+  /^(version|extends|tests|ceiling|open|users|groups|agent|files|env|network|secrets|programs|packages|tools|flows|witness|approvals|undo|limits|audit\.keep_days|mcp\.screen\.action)/;
 
 function leavesOf(table: object, within: readonly string[]): [string[], unknown][] {
   return Object.entries(table).flatMap(([key, inner]): [string[], unknown][] => {

@@ -46,6 +46,24 @@ test("the rules on programs apply to an agent", async (t) => {
   assert.match(passed(await run("claude", forCommands)), /STARTED/);
 });
 
+test("a flag or the policy chooses the mode, and a rule on the broker's tools is not dropped in silence", async (t) => {
+  const { world } = await withAgents(t);
+  world.write("../versions/claude-1", "#!/bin/sh\nif [ -e README.md ]; then echo own-tools; else echo sealed; fi\n");
+  const env = { PATH: `${world.home}/bin:${world.env.PATH}`, ANTHROPIC_API_KEY: world.decoy };
+  const run = (policy, ...flags) => world.cellward(["agent", "claude", ...world.policy(policy), ...flags], { env });
+  for (const [policy, flags, mode, told] of [
+    ["", [], "own-tools", /^$/],
+    ['agent.mode = "sealed"', [], "sealed", /^$/],
+    ['tools.deny = ["fetch"]', [], "sealed", /^cellward: claude runs sealed, since tools.deny "fetch" \(.*:2\).*\n$/],
+    ['tools.deny = ["fetch"]', ["--own-tools"], "own-tools", /^cellward: .*do not apply.*tools.deny "fetch".*\n$/],
+  ]) {
+    const result = await run(policy, ...flags);
+    assert.equal(passed(result).trim(), mode);
+    assert.match(result.stderr, told);
+  }
+  assertRefused(await run("", "--sealed", "--own-tools"), /choose one of --sealed and --own-tools/);
+});
+
 test("an agent that needs approval is asked about once", async (t) => {
   const { world, start } = await withAgents(t);
   const flags = [...world.policy('[programs]\nask = ["claude"]'), "--ask", "wait", "--own-tools"];

@@ -1,6 +1,7 @@
 // The policy in force, with where each part came from.
 import { describeRule } from "../../monitor/refusal.js";
 import { visible, visiblePath } from "../../protocol/visible.js";
+import { sealedOnlyRules } from "../../../policy/decide/agent-mode.js";
 import { compile } from "../../../policy/language/compile.js";
 import { type LayerFiles, layerPaths, type LoadOptions, selectSources } from "../../../policy/language/layers.js";
 import { newSite } from "../../../policy/language/site.js";
@@ -49,6 +50,8 @@ export async function effectiveParts(
   };
   const rulesIn = (some: readonly Source[]): ReturnType<typeof probedRules> => probedRules(site, some);
   const passed = statementsOf(policy).filter(({ key, about }) => key === "env.pass" && builtIn.has(about));
+  const { mode } = policy.agent;
+  const modeOrigins: Record<string, Part["from"]> = { "agent.mode": mode.rule, [mode.key]: mode.rule };
 
   return {
     Layers: (["defaults", "admin", "user", "workspace"] as const).flatMap((layer) => {
@@ -96,7 +99,11 @@ export async function effectiveParts(
       { text: `cells inherit ${passed.map(({ text }) => text.split(" ").at(-1)).join(", ")}`, from: DEFAULTS },
       ...statementsOf(policy)
         .filter(({ about }) => !passed.some((one) => one.about === about))
-        .map(({ key, text }) => ({ text, from: originOf(key, text) })),
+        .map(({ key, text }) => ({ text, from: modeOrigins[key] ?? originOf(key, text) })),
+      ...(policy.agent.mode.value === "sealed" ? [] : sealedOnlyRules(policy)).map((rule) => ({
+        text: `${rule.name} applies only to a sealed agent`,
+        from: rule,
+      })),
     ],
   };
 }

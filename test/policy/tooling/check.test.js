@@ -23,6 +23,8 @@ const WARNINGS = [
   ['files.ask = ["a/b"]\nfiles.readonly = ["a"]', /ask\[0\]: never decides anything/],
   ['programs.allow = ["git push"]\nprograms.ask = ["git"]', /allow\[0\]: never decides anything/],
   ['tools.ask = ["s__get"]\ntools.deny = ["s__*"]', /ask\[0\]: never decides anything/],
+  ['agent.mode = "own-tools"\ntools.ask = ["run"]', /agent.mode: agents run sealed: tools.ask "run" .*:3\)/],
+  ['ceiling.agent.mode = "own-tools"\ntools.deny = ["fetch"]', /ceiling.agent.mode: no agent can start/],
   ['agents.claude.policy.network.allow = ["*"]', /agents.claude.policy.network.allow\[0\]: all hosts/],
   ['mcp.servers.s = { command = ["s"], read = ["~/.ssh"] }', /mcp.servers.s.read\[0\]: .*credentials/],
   ['mcp.servers.s = { command = ["s"], hosts = ["*"] }', /mcp.servers.s.hosts\[0\]: all hosts/],
@@ -31,6 +33,7 @@ const QUIET = [
   'extends = ["node", "python", "rust", "go", "ci", "review"]',
   'network.allow = ["*.a.test"]\nnetwork.deny = ["x.a.test"]',
   'programs.allow = ["git"]\nprograms.deny = ["git push"]',
+  'agent.mode = "own-tools"\ntools.deny = ["s__*"]',
   'files.ask = ["a"]\nfiles.deny = ["a/b"]',
 ];
 

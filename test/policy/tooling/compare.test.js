@@ -28,6 +28,8 @@ const WIDENINGS = [
   ['extends = "review"', "", /writing the workspace: allowed/],
   ["", 'secrets.KEY = { from = "env:KEY", hosts = ["a.test"] }', /KEY .* is sent in any header to a.test/],
   ["", 'agents.claude.policy.env.pass = ["X"]', /^agent claude: cells inherit X/],
+  ['agent.mode = "sealed"', "", /agent.mode is own-tools \(before: sealed\)/],
+  ['ceiling.agent.mode = "sealed"', "ceiling = {}", /^ceiling: no longer: agents must run sealed/m],
   ["ceiling = {}", 'groups.ops.ceiling.network.allow = ["a.test"]', /^group ops, ceiling: any request to a.test/],
   ["ceiling = {}", 'ceiling.open = ["files"]', /\[files\] is left to users/],
 ];

@@ -1,0 +1,58 @@
+// Whether an agent runs sealed or with its own tools.
+import type { RuleRef } from "../model/decision.js";
+import type { Policy } from "../model/policy.js";
+
+type Rules = Pick<Policy, "agent" | "tools" | "flows" | "screen" | "network">;
+
+export type ModeChoice =
+  /** `keptFor` is what rules out own tools, where they would otherwise be the default. */
+  | { readonly mode: "sealed"; readonly keptFor?: RuleRef }
+  | { readonly mode: "own-tools"; readonly notApplied: readonly RuleRef[] }
+  | { readonly mode: "refused"; readonly rule: RuleRef; readonly remedy: string };
+
+/**
+ * The rules that act only on calls of the broker's tools, which an agent with its own tools does not make. Labels on
+ * files and hosts, and the witness settings, act on the cell and its requests in both modes.
+ */
+export function sealedOnlyRules({ agent, tools, flows, screen, network }: Rules): RuleRef[] {
+  const { value: action, rule } = screen.action;
+  // An admin who requires own tools can still want the screen for hosted servers, and has no narrower key for that.
+  const isForServers = rule.layer === "admin" && agent.required?.value === "own-tools";
+  const holdsPages = action === "hold" && network.open && !isForServers;
+  return [...tools.onBrokerTools, ...flows.onBrokerTools, ...(holdsPages ? [rule] : [])];
+}
+
+/** `ownTools` is the caller's flag, if there is one. */
+export function chooseMode(policy: Rules, ownTools: boolean | undefined, definesOwnTools: boolean): ModeChoice {
+  const { mode: usual, required } = policy.agent;
+  const sealedOnly = sealedOnlyRules(policy);
+  const [first] = sealedOnly;
+
+  if (required?.value === "sealed")
+    return ownTools
+      ? { mode: "refused", rule: required.rule, remedy: "leave out --own-tools, or own_tools in a job's file" }
+      : { mode: "sealed" };
+  if (required && ownTools === false)
+    return {
+      mode: "refused",
+      rule: required.rule,
+      remedy: "leave out --sealed; in a job's file, set own_tools = true",
+    };
+
+  if (required ?? ownTools) {
+    const admins = sealedOnly.find(({ layer }) => layer === "admin");
+    if (admins) {
+      const way = required ? "the admin also requires own tools, and has to change one of the two" : "use --sealed";
+      return { mode: "refused", rule: admins, remedy: `this rule holds only in a sealed cell; ${way}` };
+    }
+    if (first && !ownTools) {
+      const remedy =
+        "this rule holds only in a sealed cell, which the admin rules out; to go without it, add --own-tools";
+      return { mode: "refused", rule: first, remedy };
+    }
+    return { mode: "own-tools", notApplied: sealedOnly };
+  }
+
+  if (ownTools === false || usual.value === "sealed" || !definesOwnTools) return { mode: "sealed" };
+  return first ? { mode: "sealed", keptFor: first } : { mode: "own-tools", notApplied: [] };
+}
