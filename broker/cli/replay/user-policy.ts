@@ -24,13 +24,13 @@ function offline({
   return { network: without(network, "proxy", "no_proxy", "ca", "expose"), secrets: Object.fromEntries(decoys) };
 }
 
-/** Leaves out what names real services, or needs a control group. */
+/** Leaves out what names real services, needs a control group, or chooses a mode: each case has its own. */
 export function portable(sections: Partial<Document>): Partial<Document> {
   const { ceiling, limits, mcp } = sections;
   return {
-    ...without(sections, "version", "extends", "users", "groups", "tests", "agents", "audit", "notify"),
+    ...without(sections, "version", "extends", "users", "groups", "tests", "agent", "agents", "audit", "notify"),
     ...offline(sections),
-    ...(ceiling && { ceiling: { ...ceiling, ...offline(ceiling) } }),
+    ...(ceiling && { ceiling: { ...without(ceiling, "agent"), ...offline(ceiling) } }),
     limits: without(limits, "processes", "cpu_percent"),
     mcp: { screen: without(mcp?.screen, "classifier") },
   };
