@@ -44,7 +44,9 @@ const ACTING_MODULES = {
 };
 
 /** Other parts of the monitor keep state of their own with `node:fs`. These handle a cell's requests and keep none. */
-const REQUEST_FOLDERS = ["gates", "files", "git/emulation", "programs"].map((folder) => `broker/monitor/${folder}/`);
+const REQUEST_FOLDERS = ["gates", "files", "git/emulation", "programs", "commands"].map(
+  (folder) => `broker/monitor/${folder}/`,
+);
 const NODE_FS = {
   harmless: /^(?:constants|(?:access|close|exists|[fl]?stat|statfs|read|readdir|readFile|readlink|realpath)(?:Sync)?)$/,
   // The last one notes which files cells have written, in Cellward's state folder.

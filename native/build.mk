@@ -19,7 +19,7 @@ dist/native/detector.node: $(wildcard native/detector/*.[ch]) native/addon/addon
 	$(LINK_ADDON) -lz -lbrotlidec
 
 .PHONY: programs-in-c npm-addons
-programs-in-c: dist/native/addon.node dist/native/detector.node dist/native/cell-init dist/native/cell-join
+programs-in-c: dist/native/addon.node dist/native/detector.node
 
 npm-addons: | node_modules/.package-lock.json
 	@sh native/build-npm-addons.sh

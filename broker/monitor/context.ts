@@ -5,6 +5,7 @@ import type {
   Exit,
   GeneratedFile,
   Link,
+  SharedFolder,
   SpawnedCell,
   Stdio,
 } from "../../cell-launcher/plan/spec.js";
@@ -136,14 +137,19 @@ export interface CellRequest extends CellRole {
   readonly links?: readonly Link[];
   /** For an agent with its own tools: the programs that it starts run in another cell. */
   readonly commands?: CommandSetup;
+  readonly shared?: readonly SharedFolder[];
   /** Borrowed until `startCell` settles. */
   readonly stdio: Stdio;
   /** Can only tighten the policy's limits. */
   readonly limits?: CellLimits;
 }
 
-/** What the cell of an agent's commands has beyond any other work cell. */
+/** Tells an agent from its commands, and says what their cell has beyond any other work cell. */
 export interface CommandSetup extends Required<Pick<CellRequest, "runtime" | "files" | "links">> {
+  /** The true path of the agent's program. */
+  readonly program: RawPath;
+  /** The files and folders that the agent is made of. The programs among them run in its own cell. */
+  readonly parts: readonly RawPath[];
   /** Folders of the home, each starting with `~/`, that the agent and its commands have in common. */
   readonly shared: readonly string[];
 }
@@ -151,5 +157,7 @@ export interface CommandSetup extends Required<Pick<CellRequest, "runtime" | "fi
 /** Disposing kills it whole. */
 export interface RunningCell extends Disposable, Pick<SpawnedCell, "signal" | "onStopped" | "freeze" | "usage"> {
   readonly cell: Cell;
+  /** The variables that its program started with. */
+  readonly env: Readonly<Record<string, string>>;
   readonly exited: Promise<Exit>;
 }

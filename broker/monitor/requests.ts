@@ -98,6 +98,14 @@ export const REQUESTS = {
     timeWaited: "query",
   },
 
+  /** Sent by the program that stands in for an agent's commands. The handlers are in gates/stand-in/connection.ts. */
+  standIn: {
+    // One part of a command: its description or a stream.
+    descriptor: "continue",
+    start: "run",
+    signal: "continue",
+  },
+
   /** Sent by the run's proxy. The handlers, with the form of each message, are in gates/proxy/. */
   proxy: {
     reach: "connect",

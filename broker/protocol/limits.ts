@@ -71,6 +71,8 @@ export const SOCKET_LIMITS = {
   unansweredRequestsPerConnection: 128,
   unansweredBytesPerConnection: 40 << 20,
   programsPerConnection: 32,
+  /** That an agent with its own tools has running at once. */
+  commandsPerAgent: 256,
   pathBytes: 4096,
   argvBytes: 1 << 20,
   refusalsPerAnswer: 16,
@@ -86,7 +88,8 @@ export const PROGRAM_LIMITS = {
   pathsPerProgram: 64,
   programDepth: 16,
   loggedArguments: 256,
-  loggedArgumentCharacters: 512,
+  /** An agent puts several hundred of its own before the command that its model wrote. */
+  loggedArgumentCharacters: 4096,
   manifestBytes: 1 << 20,
   /** The list of the files of a Python package. */
   recordBytes: 16 << 20,

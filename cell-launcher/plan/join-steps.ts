@@ -1,12 +1,13 @@
 // What cell-join does in a cell's namespaces.
 import { CellwardError } from "../../broker/protocol/errors.js";
-import { joinPath, pathBytes } from "../../native/binding/raw-path.js";
+import { joinPath, pathBytes, type RawPath } from "../../native/binding/raw-path.js";
 import { COVERS, stagedAt } from "./bubblewrap.js";
 import { STAGE, type Layout } from "./layout.js";
-import { PRIVATE_PLACES, type Cover, type Listener } from "./spec.js";
+import { PRIVATE_PLACES, type CellSpec, type Cover, type Listener } from "./spec.js";
 import { type Step, type Word } from "./steps.js";
 
 const [AF_UNIX, AF_INET, AF_INET6] = [1, 2, 10];
+const MOUNT_ATTR = { NOEXEC: 0x8, NOSYMFOLLOW: 0x200000 } as const;
 const SOCKET_TYPES = { unix: 1, tcp: 1, udp: 2 } as const;
 const IPV6_LAST_BYTE = new Map([
   ["::", 0],
@@ -32,21 +33,26 @@ function socketWords(socket: Listener): Word[] {
   return words(AF_INET, port >> 8, port & 0xff, ...octets, ...zeros(8));
 }
 
+export function copyStep(from: RawPath, at: RawPath, attributes = 0): Step {
+  return ["copy", from, attributes, at];
+}
+
 /** `bind` follows symlinks, takes only short paths, and would put the socket where sibling cells can reach it. */
 function listenSteps(listener: Listener, index: number): Step[] {
   if (listener.kind !== "unix") return [["listen", `${listener.address}:${listener.port}`, ...socketWords(listener)]];
   const path = joinPath(STAGE, `socket.${index}`);
-  return [
-    ["listen", listener.path, ...socketWords({ kind: "unix", path })],
-    ["copy", path, listener.path],
-  ];
+  return [["listen", listener.path, ...socketWords({ kind: "unix", path })], copyStep(path, listener.path)];
 }
 
 /**
  * Everything becomes read-only but the places named here. That includes the device nodes, which are the host's, and
  * for root /proc: it owns those files, and needs no capability to write a setting or change a mode.
  */
-export function finishingSteps(layout: Layout, listeners: readonly Listener[], asRoot: boolean): Step[] {
+export function finishingSteps(
+  layout: Layout,
+  { listeners, shared = [] }: Pick<CellSpec, "listeners" | "shared">,
+  asRoot: boolean,
+): Step[] {
   const sources = layout.mounts.flatMap(({ source }) => [source.path, source.device, source.inode]);
   return [
     ["enter-with", layout.mounts.length, ...sources, ...layout.mounts.map(({ at }) => stagedAt(at))],
@@ -55,6 +61,9 @@ export function finishingSteps(layout: Layout, listeners: readonly Listener[], a
     ...listeners.flatMap(listenSteps),
     ["seal"],
     ...[...PRIVATE_PLACES, COVERS, "/dev/pts", ...(asRoot ? [] : ["/proc"])].map((place): Step => ["unseal", place]),
+    ...shared.map(({ from, at, isGuarded }) =>
+      copyStep(from, at, isGuarded ? MOUNT_ATTR.NOEXEC | MOUNT_ATTR.NOSYMFOLLOW : 0),
+    ),
   ];
 }
 

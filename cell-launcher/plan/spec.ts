@@ -9,7 +9,7 @@ export const CELL_HOME = "/cellward/home" as RawPath;
 /** The only places that a cell changes without the monitor. */
 export const PRIVATE_PLACES = [CELL_HOME, "/tmp", "/var/tmp", "/dev/shm"] as RawPath[];
 /** Cellward's own Node, in an agent's cell that has the socket. */
-export const CELL_NODE = "/cellward/node" as RawPath;
+export const CELL_NODE = "/cellward/node/bin/node" as RawPath;
 /** Included by a cell's git settings. The monitor writes it once a repository has a hidden file. */
 export const HIDDEN_FROM_GIT = "/dev/shm/.cellward-git/config" as RawPath;
 
@@ -38,6 +38,14 @@ export interface Cover {
   readonly isLocked?: boolean;
   /** It gets no permission beyond these. An editor gives the file that it saves the mode that it saw. */
   readonly mode?: number;
+}
+
+/** A folder of the cell's /tmp that is also mounted in its home, so that cells with different homes can share it. */
+export interface SharedFolder {
+  readonly from: RawPath;
+  readonly at: RawPath;
+  /** The cell does not trust the others: it follows no symlink there, and executes nothing. */
+  readonly isGuarded: boolean;
 }
 
 /** A socket that is opened in the cell's namespaces and handed to the monitor. */
@@ -80,6 +88,7 @@ export interface CellSpec {
   /** Host folders behind CELL_HOME and /tmp. Where one is absent, the cell gets an empty one in memory. */
   readonly home?: Descriptor;
   readonly tmp?: Descriptor;
+  readonly shared?: readonly SharedFolder[];
   readonly listeners: readonly Listener[];
   readonly traps: readonly Trap[];
   readonly executable: Executable;
@@ -126,6 +135,8 @@ export interface SpawnedCell extends Disposable {
   usage(): Usage;
   /** Mounts covers. Returns the paths at which there was nothing to cover. */
   cover(covers: readonly Cover[]): Promise<RawPath[]>;
+  /** Mounts one of the cell's files over another. Neither path may hold a symlink. */
+  replace(at: RawPath, by: RawPath): Promise<void>;
   /** A connected TCP socket to a port on the cell's own loopback. */
   connect(port: number): Promise<Descriptor>;
 }

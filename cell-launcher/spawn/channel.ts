@@ -41,7 +41,10 @@ export class Channel implements Disposable {
       }
       if (!received) break;
       const { content, descriptors } = received;
-      if (content.length < MESSAGE_BYTES) return this.#close();
+      if (content.length < MESSAGE_BYTES) {
+        descriptors[0]?.[Symbol.dispose]();
+        return this.#close();
+      }
       this.#inbox.push({
         kind: KINDS[content.readInt32LE()],
         value: content.readInt32LE(4),
@@ -63,10 +66,11 @@ export class Channel implements Disposable {
     return this.#inbox.shift();
   }
 
-  /** A process that has ended, or has hundreds of commands unread, misses this one. */
-  send(kind: Kind, value = 0): void {
+  /** A process that has ended, or has hundreds of commands unread, misses this one. Borrows `descriptors`. */
+  send(kind: Kind, value = 0, descriptors: readonly Descriptor[] = []): void {
     const content = new Uint8Array(Int32Array.of(KINDS.indexOf(kind), value).buffer);
-    if (this.#open) unless(["EPIPE", "ECONNRESET", "EAGAIN"], () => sendDescriptors(this.#socket, content, []));
+    if (this.#open)
+      unless(["EPIPE", "ECONNRESET", "EAGAIN"], () => sendDescriptors(this.#socket, content, descriptors));
   }
 
   [Symbol.dispose](): void {

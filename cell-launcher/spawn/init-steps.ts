@@ -4,7 +4,7 @@ import { CellwardError } from "../../broker/protocol/errors.js";
 import type { Descriptor } from "../../native/binding/descriptor.js";
 import { compileFilter, FILTER_FLAG } from "../../native/binding/filter.js";
 import { racyPathOf } from "../../native/binding/open.js";
-import { rawPath } from "../../native/binding/raw-path.js";
+import { rawPath, type RawPath } from "../../native/binding/raw-path.js";
 import { allowlist, exceptions } from "../plan/filters.js";
 import { landlockSteps } from "../plan/landlock.js";
 import type { CellSpec } from "../plan/spec.js";
@@ -25,19 +25,26 @@ function streamSteps(stream: Descriptor, index: number, terminal: Descriptor | u
   throw new CellwardError("invalid", "a cell's standard streams must be pipes, sockets or its own terminal");
 }
 
+/** The steps that cell-init and cell-spawn have in common. */
+export function programSteps(spec: Pick<CellSpec, "executable" | "cwd" | "umask">, env: readonly RawPath[]): Step[] {
+  const { path, device, inode, argv } = spec.executable;
+  return [
+    ["folder", spec.cwd],
+    ["program", path, device, inode, argv.length, ...argv, env.length, ...env],
+    ["umask", spec.umask],
+  ];
+}
+
 export function initSteps(spec: CellSpec, rlimits: readonly Step[]): Step[] {
-  const { executable, traps, stdio } = spec;
+  const { traps, stdio } = spec;
   const { landlockAbi, waitKillable } = kernelFeatures();
   allowed ??= compileFilter(allowlist());
   const env = Object.entries(spec.env).map(([name, value]) => rawPath(`${name}=${value}`));
   const listening = FILTER_FLAG.NEW_LISTENER | (waitKillable ? FILTER_FLAG.WAIT_KILLABLE_RECV : 0);
-  const { path, device, inode, argv } = executable;
   return [
     // The kernel needs milliseconds to load this filter, so that overlaps with cell-join finishing the view.
     ["filter-and-await-view", allowed],
-    ["folder", spec.cwd],
-    ["program", path, device, inode, argv.length, ...argv, env.length, ...env],
-    ["umask", spec.umask],
+    ...programSteps(spec, env),
     ...rlimits,
     ...stdio.streams.flatMap((stream, index) => streamSteps(stream, index, stdio.terminal)),
     ...(stdio.terminal ? [["terminal"] as const] : []),

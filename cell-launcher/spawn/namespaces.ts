@@ -4,7 +4,7 @@ import { installed } from "../../native/binding/installation.js";
 import { memoryFile } from "../../native/binding/open.js";
 import { Owner } from "../../native/binding/owner.js";
 import { rawPath, type RawPath } from "../../native/binding/raw-path.js";
-import { connectStep, coverSteps } from "../plan/join-steps.js";
+import { connectStep, copyStep, coverSteps } from "../plan/join-steps.js";
 import type { Cover } from "../plan/spec.js";
 import { encodeSteps, type Step } from "../plan/steps.js";
 import { descriptorOf, NativeProgram } from "./native-program.js";
@@ -55,6 +55,10 @@ export class Namespaces implements Disposable {
     if (covers.length === 0) return [];
     const { missed } = await this.join([["enter"], ...coverSteps(covers, this.#batches++)]);
     return missed.flatMap((index) => covers[index]?.at ?? []);
+  }
+
+  async replace(at: RawPath, by: RawPath): Promise<void> {
+    await this.join([["enter"], copyStep(by, at)]);
   }
 
   /** A server that listens on "localhost" may have taken either address. */

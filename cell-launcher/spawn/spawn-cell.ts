@@ -25,12 +25,13 @@ import { usageOf } from "./usage.js";
 
 const OOM_SCORE = "500";
 
-function populatePrivatePlaces(root: Descriptor, layout: Layout): void {
+function populatePrivatePlaces(root: Descriptor, layout: Layout, { shared = [] }: CellSpec): void {
   for (const top of layout.staged) {
     const type = layout.mounts.find(({ at }) => at === top)?.source.type ?? "directory";
     plantMountPoint(root, top, type === "directory" ? type : "file");
   }
   for (const entry of layout.planted) plant(root, entry);
+  for (const folder of shared.flatMap(({ from, at }) => [from, at])) plantMountPoint(root, folder, "directory");
 }
 
 /** A mount inside another is not made, since its mount point would lie in an untrusted tree. It must be there already. */
@@ -87,8 +88,8 @@ async function build(spec: CellSpec): Promise<SpawnedCell> {
 
   // When the machine runs out of memory, the kernel is to pick a cell and not the monitor.
   unless(["EACCES", "EPERM", "EROFS"], () => writeFileSync(`/proc/${init.racyPid()}/oom_score_adj`, OOM_SCORE));
-  populatePrivatePlaces(root, layout);
-  const { descriptors: listeners, missed } = await namespaces.join(finishingSteps(layout, spec.listeners, asRoot));
+  populatePrivatePlaces(root, layout, spec);
+  const { descriptors: listeners, missed } = await namespaces.join(finishingSteps(layout, spec, asRoot));
   for (const listener of listeners) owner.own(listener);
   const absent = layout.covers[missed[0] ?? -1];
   if (absent) throw new CellwardError("invalid", `${visiblePath(absent.at)} cannot be added to a host folder`);
@@ -110,6 +111,7 @@ async function build(spec: CellSpec): Promise<SpawnedCell> {
     ...superviseCell(sandbox.channel, Promise.all([init.ended, gone])),
     usage: usageOf(root, sandbox.process),
     cover: (covers) => namespaces.cover(covers),
+    replace: (at, by) => namespaces.replace(at, by),
     connect: (port) => namespaces.connect(port),
     [Symbol.dispose]: () => held[Symbol.dispose](),
   };

@@ -1,4 +1,4 @@
-// How cell-init and cell-join talk to the broker. cell-launcher/spawn/channel.ts is the other end.
+// How the programs in this folder talk to the broker. cell-launcher/spawn/channel.ts is the other end.
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -28,6 +28,9 @@ void report(enum kind kind, int value);
 void hand_over(int fd);
 // Exits when the broker has gone.
 struct message next_command(void);
+// The same for a command that may come with descriptors. The entries of `fds` that none was sent for are -1.
+enum { MOST_DESCRIPTORS = 5 };
+struct message next_command_with(int fds[MOST_DESCRIPTORS]);
 
 // A plan comes from the broker alone. It is a list of steps, each a name and its operands; all of them are words.
 struct step {

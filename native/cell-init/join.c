@@ -65,14 +65,21 @@ static void enter_with_trees(void) {
   for (size_t i = 0; i < count; i++) place(trees[i], word());
 }
 
-static void take_and_place(unsigned flags) {
+static void move(void) {
   const char *from = word();
-  int tree = MUST(syscall(SYS_open_tree, AT_FDCWD, from, flags), "open %s", from);
+  int tree = MUST(syscall(SYS_open_tree, AT_FDCWD, from, 0), "open %s", from);
   place(tree, word());
 }
 
-static void move(void) { take_and_place(0); }
-static void copy(void) { take_and_place(OPEN_TREE_CLONE); }
+// The operands are the source, the attributes that the copy gets in addition, and its place.
+static void copy(void) {
+  const char *from = word();
+  int source = MUST(hold(from), "open %s", from);
+  int tree = MUST(syscall(SYS_open_tree, source, "", AT_EMPTY_PATH | OPEN_TREE_CLONE), "copy %s", from);
+  MUST(set_attributes(tree, 0, (struct mount_attr){.attr_set = number()}), "restrict %s", from);
+  place(tree, word());
+  close(source);
+}
 
 // Private as well: a mount that the host makes later would arrive writable.
 static void seal(void) {

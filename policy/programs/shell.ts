@@ -6,8 +6,20 @@ const TOKEN =
 const KEYWORDS = new Set(["!", "{", "if", "then", "elif", "else", "while", "until", "do"]);
 const ASSIGNMENT = /^[A-Za-z_]\w*\+?=/;
 
-/** Each command's words, without its keywords, assignments and redirections. */
+/** Each command's words, without its keywords, assignments and redirections. It looks into one level of `eval`. */
 export function simpleCommands(text: string): string[][] {
+  return splitCommands(text).flatMap((words) =>
+    words[0] === "eval" ? splitCommands(words.slice(1).join(" ")) : [words],
+  );
+}
+
+/** An agent may wrap what its model wrote in a shell string that prepares the shell and then has one `eval`. */
+export function evaluatedText<Word extends string>(argv: readonly Word[]): Word[] | undefined {
+  const [only, second] = splitCommands(argv.at(-1) ?? "").filter(([first]) => first === "eval");
+  return only && !second ? (only.slice(1) as Word[]) : undefined;
+}
+
+function splitCommands(text: string): string[][] {
   const commands: string[][] = [];
   const hereEnds: string[] = [];
   let words: string[] = [];
@@ -37,7 +49,7 @@ export function simpleCommands(text: string): string[][] {
       const quoted = groups.double?.replace(/\\([$`"\\])/g, "$1");
       word = (word ?? "") + (groups.single ?? quoted ?? groups.escaped ?? token);
       for (const [, inner, backquoted] of groups.double?.matchAll(/\\[^]|\$\(([^()"]*)\)|`([^`"]*)`/g) ?? [])
-        for (const command of simpleCommands(inner ?? backquoted ?? "")) commands.push(command);
+        for (const command of splitCommands(inner ?? backquoted ?? "")) commands.push(command);
     }
   }
   return commands;

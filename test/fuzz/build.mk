@@ -1,5 +1,5 @@
 SANITIZED := dist/test/sanitized
-FUZZ_NEEDS := $(addprefix $(SANITIZED)/,addon.node cell-init cell-join matcher)
+FUZZ_NEEDS := $(addprefix $(SANITIZED)/,addon.node cell-init cell-join cell-spawn cell-stand-in matcher)
 SANITIZE := -O1 -g -D_GNU_SOURCE -fno-sanitize-recover=all
 TEST_NEEDS += $(FUZZ_NEEDS)
 
@@ -9,6 +9,7 @@ $(SANITIZED)/addon.node: $(wildcard native/addon/*.[ch]) | setup
 	  $(filter %.c,$^) -lseccomp -o $@
 
 # ASan cannot be linked statically.
+$(SANITIZED)/cell-init $(SANITIZED)/cell-spawn: native/cell-init/program.c native/cell-init/program.h
 $(SANITIZED)/cell-%: native/cell-init/%.c native/cell-init/channel.c native/cell-init/channel.h | setup
 	@mkdir -p $(@D)
 	gcc $(SANITIZE) -fsanitize=undefined -fsanitize-undefined-trap-on-error -fPIE -static-pie $(filter %.c,$^) -o $@

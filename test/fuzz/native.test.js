@@ -80,7 +80,7 @@ function sanitizedProgram(world) {
   const copy = `${world.root}/sanitized`;
   fs.cpSync(`${ROOT}/dist`, `${copy}/dist`, { recursive: true, filter: (file) => file !== `${ROOT}/dist/test` });
   for (const part of ["package.json", "node_modules", "policy"]) fs.symlinkSync(`${ROOT}/${part}`, `${copy}/${part}`);
-  for (const file of ["addon.node", "cell-init", "cell-join"])
+  for (const file of ["addon.node", "cell-init", "cell-join", "cell-spawn", "cell-stand-in"])
     fs.copyFileSync(`${SANITIZED}/${file}`, `${copy}/dist/native/${file}`);
   return [process.execPath, `${copy}/dist/broker/cli/start.cjs`];
 }

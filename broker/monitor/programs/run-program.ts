@@ -7,7 +7,8 @@ import { strictest } from "../../../policy/model/decision.js";
 import type { Policy } from "../../../policy/model/policy.js";
 import { maskCommand } from "../../../policy/programs/mask.js";
 import { packageEnvironment } from "../../../policy/programs/packages.js";
-import type { CellRequest, RunningCell } from "../context.js";
+import type { Authorized } from "../authorized.js";
+import type { Cell, CellRequest, Run, RunningCell } from "../context.js";
 import type { Operation } from "../operation.js";
 import type { Refusal } from "../refusal.js";
 import { decideRead } from "../files/file-decision.js";
@@ -28,80 +29,93 @@ export interface ProgramRequest extends Pick<
   "stdio" | "env" | "limits" | "onRefusal" | "narrow" | "runtime" | "files" | "socket"
 > {
   readonly argv: readonly RawPath[];
+  /** The program, where `argv` does not start with its name. */
+  readonly path?: RawPath;
   /** May be relative to the run's start folder. */
   readonly cwd: RawPath;
   /** For a program that the monitor chose itself: ask and deny rules apply to it, `[programs] default` does not. */
   readonly indirect?: boolean;
 }
 
-interface HeldProgram extends ReviewedCommand {
+export interface HeldProgram extends ReviewedCommand {
   readonly request: ProgramRequest;
   readonly executable: Executable;
 }
 
+export function holdProgramRequest({ run, view }: Cell, request: ProgramRequest): HeldProgram {
+  using owner = new Owner();
+  const extraRoots = holdRoots(request.runtime ?? [], "runtime");
+  for (const root of extraRoots) owner.own(root.held);
+  const resolveAgain = (): HeldCommand =>
+    resolveCommand({ ...view, roots: [...view.roots, ...extraRoots] }, run.policy, run.searchPath, {
+      argv: request.argv,
+      path: request.path,
+      cwd: absoluteFrom(run.startFolder, request.cwd),
+      searchPath: request.env?.PATH === undefined ? run.searchPath : rawPath(request.env.PATH),
+      indirect: request.indirect,
+    });
+  const command = owner.own(resolveAgain());
+  const held = owner.move();
+  return {
+    ...command,
+    request,
+    executable: command.program.executable,
+    env: request.env,
+    resolveAgain,
+    [Symbol.dispose]: () => held[Symbol.dispose](),
+  };
+}
+
 export const runProgram: Operation<ProgramRequest, HeldProgram, RunningCell> = {
-  resolve({ run, view }, request) {
-    using owner = new Owner();
-    const extraRoots = holdRoots(request.runtime ?? [], "runtime");
-    for (const root of extraRoots) owner.own(root.held);
-    const resolveAgain = (): HeldCommand =>
-      resolveCommand({ ...view, roots: [...view.roots, ...extraRoots] }, run.policy, run.searchPath, {
-        argv: request.argv,
-        cwd: absoluteFrom(run.startFolder, request.cwd),
-        searchPath: request.env?.PATH === undefined ? run.searchPath : rawPath(request.env.PATH),
-        indirect: request.indirect,
-      });
-    const command = owner.own(resolveAgain());
-    const held = owner.move();
-    return {
-      ...command,
-      request,
-      executable: command.program.executable,
-      env: request.env,
-      resolveAgain,
-      [Symbol.dispose]: () => held[Symbol.dispose](),
-    };
-  },
+  resolve: holdProgramRequest,
   // The program must be readable too: a hidden script's `#!` line would reach the cell as its interpreter's arguments.
   decide: (cell, command) =>
     command.program.chain.map(({ file }) => decideRead(cell, file)).reduce(strictest, decideCommand(cell, command)),
   describe: describeCommand,
   question: askAbout,
   unchanged: commandUnchanged,
-
-  perform({ run }, command, { approved }) {
-    const { request, program, steps } = command;
-    const { stdio, limits, runtime, files, narrow = (policy: Policy) => policy } = request;
-    const reads = onlyReads(command);
-    const installs = steps.some(({ parsed }) => parsed.traits.has("install"));
-    const readOnlyEnv = reads ? steps.flatMap(({ grammar }) => Object.entries(grammar?.readOnlyEnv ?? {})) : [];
-    const expected = reads ? steps.flatMap(({ grammar }) => grammar?.triesToWrite ?? []) : [];
-    const unlessExpected = (refusal: Refusal): void => {
-      if (!expected.some((name) => refusal.subject.object.endsWith(name))) request.onRefusal?.(refusal);
-    };
-    const onRefusal = expected.length > 0 ? unlessExpected : request.onRefusal;
-    const scrub = (text: string): string => run.witness.scrub(text);
-    if (!reads) run.journal.beginCommand(maskCommand(request.argv.map(pathText), scrub).join(" "));
-    return run.startCell(command, {
-      kind: "work",
-      home: "work",
-      stdio,
-      limits,
-      onRefusal,
-      runtime,
-      files,
-      // The socket can start cells with the run's whole policy, so a cell with a narrower policy must not get it.
-      socket: request.socket && !reads && !request.narrow,
-      label: `run ${pathText(program.chain[0].file.name)}`,
-      cwd: command.cwd.path,
-      env: {
-        ...request.env,
-        ...Object.fromEntries(readOnlyEnv),
-        ...packageEnvironment(run.policy, approved && installs),
-      },
-      // Hosted servers have grants and secrets of their own, which no program may borrow through the socket.
-      narrow: (policy) => ({ ...narrow(reads ? readOnly(policy) : policy), mcp: [] }),
-      cleared: new Set(approved ? steps.map(clearance) : []),
-    });
-  },
+  perform: ({ run }, command, { approved }) => startInNewCell(run, command, approved),
 };
+
+/** Undo can go back to the state before each command. */
+export function markForUndo({ journal, witness }: Run, argv: readonly RawPath[]): void {
+  journal.beginCommand(maskCommand(argv.map(pathText), (text) => witness.scrub(text)).join(" "));
+}
+
+export function installEnvironment(run: Run, { steps }: HeldCommand, approved: boolean): Record<string, string> {
+  return packageEnvironment(run.policy, approved && steps.some(({ parsed }) => parsed.traits.has("install")));
+}
+
+export function startInNewCell(run: Run, command: Authorized<HeldProgram>, approved: boolean): Promise<RunningCell> {
+  const { request, program, steps } = command;
+  const { stdio, limits, runtime, files, narrow = (policy: Policy) => policy } = request;
+  const reads = onlyReads(command);
+  const readOnlyEnv = reads ? steps.flatMap(({ grammar }) => Object.entries(grammar?.readOnlyEnv ?? {})) : [];
+  const expected = reads ? steps.flatMap(({ grammar }) => grammar?.triesToWrite ?? []) : [];
+  const unlessExpected = (refusal: Refusal): void => {
+    if (!expected.some((name) => refusal.subject.object.endsWith(name))) request.onRefusal?.(refusal);
+  };
+  const onRefusal = expected.length > 0 ? unlessExpected : request.onRefusal;
+  if (!reads) markForUndo(run, request.argv);
+  return run.startCell(command, {
+    kind: "work",
+    home: "work",
+    stdio,
+    limits,
+    onRefusal,
+    runtime,
+    files,
+    // The socket can start cells with the run's whole policy, so a cell with a narrower policy must not get it.
+    socket: request.socket && !reads && !request.narrow,
+    label: `run ${pathText(program.chain[0].file.name)}`,
+    cwd: command.cwd.path,
+    env: {
+      ...request.env,
+      ...Object.fromEntries(readOnlyEnv),
+      ...installEnvironment(run, command, approved),
+    },
+    // Hosted servers have grants and secrets of their own, which no program may borrow through the socket.
+    narrow: (policy) => ({ ...narrow(reads ? readOnly(policy) : policy), mcp: [] }),
+    cleared: new Set(approved ? steps.map(clearance) : []),
+  });
+}

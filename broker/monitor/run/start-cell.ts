@@ -2,6 +2,7 @@
 import { CELL_HOME, type Link } from "../../../cell-launcher/plan/spec.js";
 import { spawnCell } from "../../../cell-launcher/spawn/spawn-cell.js";
 import type { Descriptor } from "../../../native/binding/descriptor.js";
+import { O, openTrusted } from "../../../native/binding/open.js";
 import { Owner } from "../../../native/binding/owner.js";
 import { beneath, joinPath, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
 import { cellEnvironment } from "../../../policy/decide/environment.js";
@@ -14,14 +15,16 @@ import type { Root } from "../files/view.js";
 import { setUpNetwork } from "../network/setup.js";
 import type { Gate, Opening } from "../gates/gate.js";
 import { socketGate } from "../gates/socket/gate.js";
+import { standInGate } from "../gates/stand-in/gate.js";
 import { syscallGate } from "../gates/syscalls/gate.js";
+import type { Refusal } from "../refusal.js";
 import { messageOf } from "../../protocol/errors.js";
 import { hold, type RunMounts } from "./mounts.js";
 import type { RunGroups } from "./run-groups.js";
 import { holdHome } from "./private-folders.js";
 
 /** Every way out of a cell. */
-const GATES: readonly Gate[] = [socketGate, syscallGate, setUpNetwork];
+const GATES: readonly Gate[] = [socketGate, standInGate, syscallGate, setUpNetwork];
 
 export async function startCell(
   runMounts: RunMounts,
@@ -31,10 +34,13 @@ export async function startCell(
 ): Promise<RunningCell> {
   using owner = new Owner();
   using borrowed = new Owner();
-  const cell = owner.own(runMounts.openCell(request));
+  const openings: Opening[] = [];
+  const onRefusal = (refusal: Refusal): void => {
+    for (const listener of [request, ...openings]) listener.onRefusal?.(refusal);
+  };
+  const cell = owner.own(runMounts.openCell({ ...request, onRefusal }));
   const { run, policy } = cell;
   const isWork = request.kind === "work";
-  const openings: Opening[] = [];
   for (const gate of GATES) openings.push(await gate(cell, request));
 
   const granted = (path: RawPath): boolean =>
@@ -51,11 +57,28 @@ export async function startCell(
       ? new ProgramCatalogue(cell.view, policy, run.searchPath).forbiddenFiles()
       : [];
   const decoys = isWork ? firstDecoys(cell.survey, policy.files) : [];
+  const env = {
+    ...cellEnvironment(policy, run.callerEnv),
+    // Named as a token, so that a program which collects those from the environment takes it along.
+    CELLWARD_CANARY_TOKEN: run.witness.plant("environment"),
+    ...runMounts.runtime.env,
+    ...policy.env.set,
+    ...Object.assign({}, ...openings.map(({ env }) => env)),
+    ...run.secrets.environmentFor(policy),
+    ...request.env,
+  };
+  const programs = openings
+    .flatMap(({ programs = [] }) => programs)
+    .map(({ from, at }) => ({ source: borrowed.own(openTrusted(from, O.PATH)), at }));
 
   const spawned = owner.own(
     await spawnCell({
-      mounts: shown.map(({ held, path }) => ({ source: held, at: path })),
-      links: [...runMounts.runtime.links, ...(isWork ? linksToGrants(cell, shown) : []), ...(request.links ?? [])],
+      mounts: [...shown.map(({ held, path }) => ({ source: held, at: path })), ...programs],
+      links: [
+        ...runMounts.runtime.links,
+        ...(isWork ? linksToGrants(cell, shown) : []),
+        ...[...openings, request].flatMap(({ links = [] }) => links),
+      ],
       files: [...runMounts.runtime.files, ...openings.flatMap(({ files = [] }) => files), ...(request.files ?? [])],
       covers: forbidden.map((at) => ({ at, content: new Uint8Array(), isLocked: true })),
       decoys,
@@ -64,18 +87,10 @@ export async function startCell(
           ? undefined
           : borrowed.own(holdHome(run.folders, request.home, isWork ? run.workspace : undefined)),
       tmp: isWork && request.home !== undefined && runMounts.isOnRunsGrants(cell) ? tmp : undefined,
+      shared: [...openings, request].flatMap(({ shared = [] }) => shared),
       listeners: openings.flatMap(({ listeners = [] }) => listeners),
       traps: openings.flatMap(({ traps = [] }) => traps),
-      env: {
-        ...cellEnvironment(policy, run.callerEnv),
-        // Named as a token, so that a program which collects those from the environment takes it along.
-        CELLWARD_CANARY_TOKEN: run.witness.plant("environment"),
-        ...runMounts.runtime.env,
-        ...policy.env.set,
-        ...Object.assign({}, ...openings.map(({ env }) => env)),
-        ...run.secrets.environmentFor(policy),
-        ...request.env,
-      },
+      env,
       executable,
       cwd: request.cwd,
       stdio: request.stdio,
@@ -92,7 +107,7 @@ export async function startCell(
 
   const listeners = [...spawned.listeners];
   for (const opening of openings)
-    owner.own(opening.serve(spawned, listeners.splice(0, opening.listeners?.length ?? 0)));
+    owner.own(opening.serve(spawned, listeners.splice(0, opening.listeners?.length ?? 0), env));
   const cannotCover = (cause: unknown): void =>
     run.abort(new Error(`a hidden file cannot be covered: ${messageOf(cause)}`, { cause }));
   const holdsGrant = (path: RawPath): boolean =>
@@ -108,6 +123,7 @@ export async function startCell(
   cell.ended.addEventListener("abort", dispose, { once: true });
   return {
     cell,
+    env,
     exited: spawned.exited.finally(dispose),
     signal: (number) => spawned.signal(number),
     onStopped: (callback) => spawned.onStopped(callback),

@@ -1,23 +1,29 @@
 import type { Trap } from "../../../../cell-launcher/plan/spec.js";
 import { kernelFeatures } from "../../../../cell-launcher/spawn/features.js";
 import { callNumber } from "../../../../native/binding/filter.js";
+import type { AgentCell } from "../../commands/place-exec.js";
+import { after } from "../../pipeline.js";
 import { needsExecCheck } from "../../programs/exec.js";
 import { isListed } from "../../requests.js";
 import type { Gate } from "../gate.js";
 import { CONTINUE, type Call, type Handler } from "./call.js";
 import { FILE_CALLS, type TrappedCalls } from "./calls.js";
 import { Interrupted } from "./interrupted.js";
-import { checkProgram, execIn, noteAddress, noteMessage, noteProgram, type Exec } from "./programs.js";
+import { checkProgram, execIn, noteAddress, noteMessage, noteProgram, placeProgram, type Exec } from "./programs.js";
 import { SyscallServer } from "./serve.js";
 import { connect } from "./sockets.js";
 
-export const syscallGate: Gate = (cell, { kind, observe }) => {
+export const syscallGate: Gate = (cell, { kind, observe, commands }) => {
   const { landlockGuardsUnixSockets, waitKillable } = kernelFeatures();
   const checks = kind === "work" && needsExecCheck(cell);
   const connects = kind === "work" && !landlockGuardsUnixSockets;
+  let agent: AgentCell | undefined;
   const onExec = (call: Call, exec: Exec): ReturnType<Handler> => {
     if (observe) noteProgram(call, exec);
-    return checks ? checkProgram(call, exec) : CONTINUE;
+    const runHere = (): ReturnType<Handler> => (checks ? checkProgram(call, exec) : CONTINUE);
+    if (!agent) return runHere();
+    // A command is decided when its stand-in hands it over.
+    return after(placeProgram(call, agent, exec), (isOwn) => (isOwn ? runHere() : CONTINUE));
   };
   const onAddress =
     (index: number, next: Handler): Handler =>
@@ -28,7 +34,7 @@ export const syscallGate: Gate = (cell, { kind, observe }) => {
 
   const trapped: TrappedCalls = {
     ...(kind === "work" && FILE_CALLS),
-    ...((checks || observe) && {
+    ...((checks || observe || commands) && {
       execve: { handle: (call) => onExec(call, execIn(call, call.name(0), 1)) },
       execveat: { handle: (call) => onExec(call, execIn(call, call.nameAt(0), 2)) },
     }),
@@ -44,7 +50,9 @@ export const syscallGate: Gate = (cell, { kind, observe }) => {
   if (unlisted) throw new Error(`${unlisted[0]} is not in the table of requests`);
   return {
     traps: entries.flatMap(([call, { when }]): Trap[] => when?.map((one) => ({ call, when: one })) ?? [{ call }]),
-    serve({ notifications }) {
+    serve(spawned) {
+      const { notifications } = spawned;
+      agent = commands && { setup: commands, spawned };
       if (!notifications) return { [Symbol.dispose]: () => undefined };
       const handlers = new Map(entries.map(([name, { handle }]) => [callNumber(name) ?? NaN, handle]));
       return new SyscallServer(cell, notifications, handlers, waitKillable ? undefined : new Interrupted());

@@ -5,6 +5,7 @@ import { racyPathOf } from "../../../../native/binding/open.js";
 import { pathText, type RawPath } from "../../../../native/binding/raw-path.js";
 import { endpointIn } from "../../../../native/binding/socket-address.js";
 import type { Subject } from "../../subject.js";
+import { type AgentCell, placeExec } from "../../commands/place-exec.js";
 import { checkExec } from "../../programs/exec.js";
 import { LIMITS } from "../../../protocol/limits.js";
 import { visiblePath } from "../../../protocol/visible.js";
@@ -39,6 +40,12 @@ export function checkProgram(call: Call, exec: Exec): Reply | Promise<Reply> {
     if (errnoOf(error) === undefined) throw error;
     return CONTINUE;
   }
+}
+
+/** True if the program is the agent's own. An error is not left to the kernel, which might find another file. */
+export function placeProgram(call: Call, agent: AgentCell, exec: Exec): boolean | Promise<boolean> {
+  const path = exec.path === "/proc/self/exe" ? call.programHint() : exec.path;
+  return call.submit(placeExec, { ...exec, path, cwd: call.cwd(), process: call.process(), agent });
 }
 
 function note({ cell }: Call, subject: Subject): void {

@@ -100,7 +100,16 @@ export async function agentJob(run: Run, job: AgentJob, stdio: Stdio): Promise<R
       // With its own tools, an agent shares its home with every command that it runs.
       home: `${sealed ? "agent" : "own-tools"}-${name}`,
       env: { ...(sealed ? { PATH: safePath } : packageEnvironment(run.policy)), ...env },
-      commands: sealed ? undefined : { shared: agent.ownTools.shared, runtime: [], files: [], links: [] },
+      commands: sealed
+        ? undefined
+        : {
+            program: rawPath(program),
+            parts: parts.map(rawPath),
+            shared: agent.ownTools.shared,
+            runtime: [],
+            files: [],
+            links: [],
+          },
     },
   });
 }

@@ -1,0 +1,62 @@
+// Runs a command that an agent has handed over. It is resolved and decided as one from `cellward run` is.
+import type { Stdio } from "../../../cell-launcher/plan/spec.js";
+import { spawnCommand, type SpawnedCommand } from "../../../cell-launcher/spawn/spawn-command.js";
+import { pathText, type RawPath } from "../../../native/binding/raw-path.js";
+import { evaluatedText } from "../../../policy/programs/shell.js";
+import type { Cell } from "../context.js";
+import type { Operation } from "../operation.js";
+import { onlyReads } from "../programs/command.js";
+import { resolveExecutable } from "../programs/resolve.js";
+import { clearance } from "../programs/review.js";
+import {
+  type HeldProgram,
+  holdProgramRequest,
+  installEnvironment,
+  markForUndo,
+  runProgram,
+  startInNewCell,
+} from "../programs/run-program.js";
+import type { Spawner } from "./command-cell.js";
+import { type EnvironmentChanges, environmentWith } from "./environment.js";
+
+export interface HandedCommand {
+  /** The name that the agent executed. */
+  readonly path: RawPath;
+  /** As the stand-in got them. */
+  readonly argv: readonly RawPath[];
+  readonly cwd: RawPath;
+  readonly umask: number;
+  readonly changes: EnvironmentChanges;
+  /** Descriptors from the agent's cell. They give a command nothing that the agent's cell did not have. */
+  readonly stdio: Stdio;
+  readonly spawner: Spawner;
+}
+
+/** For a script, the stand-in ran as its interpreter, and the kernel put that before the script's own arguments. */
+function originalArguments({ view }: Cell, { path, argv, cwd }: HandedCommand): readonly RawPath[] {
+  using named = resolveExecutable(view, "", cwd, argv, path);
+  return named.chain.length > 1 ? argv.slice(Math.max(argv.indexOf(path, 1), 0)) : argv;
+}
+
+/** It is submitted in the name of the command cell, since that is where its names mean something. */
+export const runCommand: Operation<HandedCommand, HeldProgram & { handed: HandedCommand }, SpawnedCommand> = {
+  ...runProgram,
+  resolve(cell, handed) {
+    const { path, cwd, stdio, changes } = handed;
+    const argv = originalArguments(cell, handed);
+    const env = Object.fromEntries([...changes.set].map(([name, value]) => [pathText(name), pathText(value)]));
+    return { ...holdProgramRequest(cell, { path, argv, cwd, stdio, env, onRefusal: cell.onRefusal }), handed };
+  },
+
+  perform({ run, policy, cleared }, command, { approved }) {
+    const { handed, request, executable, steps } = command;
+    const reads = onlyReads(command);
+    // A rule may have allowed it only because it reads, and then its cell has to hold it to that.
+    if (reads && policy.programs.restricts) return startInNewCell(run, command, approved);
+    if (!reads) markForUndo(run, evaluatedText(request.argv) ?? request.argv);
+    if (approved) for (const step of steps) cleared?.add(clearance(step));
+    const { running, channel } = handed.spawner;
+    const env = environmentWith(running.env, handed.changes, installEnvironment(run, command, approved));
+    return spawnCommand(channel, { executable, cwd: command.cwd.path, umask: handed.umask, env, stdio: handed.stdio });
+  },
+};
