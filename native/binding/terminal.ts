@@ -69,7 +69,7 @@ export function dropInput(terminal: Descriptor): void {
 }
 
 /** Whether reading or changing the terminal would stop this process. Only its controlling terminal can. */
-export function inBackgroundOf(terminal: Descriptor): boolean {
+export function inBackgroundOf(terminal: Pick<Descriptor, "fd">): boolean {
   const group = Buffer.alloc(4);
   return native.terminal_control(terminal.fd, TIOCGPGRP, group) >= 0 && group.readInt32LE() !== native.process_group();
 }
