@@ -80,6 +80,7 @@ export async function runInForeground(
   connect: () => Relay = openRelay,
 ): Promise<number> {
   const request = requestOf(options, job);
+  if (job.kind === "agent") await (await import("./mcp-offer/offer.js")).offerAtStart(request, job.name);
   using link = options["no-daemon"] ? undefined : await monitorFromDaemon(request, printLine);
   if (options.detach) return await (await import("./detach.js")).startDetached(request, link, printLine);
   return await withRelay(connect(), async (relay) => {

@@ -7,6 +7,7 @@ import { SYSTEM_PATH } from "../../broker/protocol/system-path.js";
 import { beneath, pathText, type RawPath, rawPath } from "../../native/binding/raw-path.js";
 import type { Layer } from "../model/decision.js";
 import type { Area } from "../model/policy.js";
+import { hostedIds, serverFile } from "./accepted-servers.js";
 import { type Admit, readWithExtended } from "./extends.js";
 import { type PolicyFile, requireGuarded } from "./policy-file.js";
 import { agentPresets } from "./presets.js";
@@ -48,6 +49,8 @@ export interface LayerFiles extends Readonly<Record<Layer, readonly PolicyFile[]
   /** Whether the user has agreed to the workspace's files as they are now. */
   readonly trusted: boolean;
   readonly others?: readonly OtherProject[];
+  /** Servers of the agent's own settings that the user has agreed to host here. */
+  readonly accepted?: readonly PolicyFile[];
 }
 
 /** The policy of one of `otherTops`. */
@@ -56,7 +59,7 @@ export interface OtherProject {
   readonly files: readonly PolicyFile[];
 }
 
-export interface Layers extends Readonly<Record<Layer | "ceiling", readonly Source[]>> {
+export interface Layers extends Readonly<Record<Layer | "ceiling" | "accepted", readonly Source[]>> {
   /** What the admin leaves to users. */
   readonly open: readonly Area[];
   readonly others: readonly { readonly top: RawPath; readonly sources: readonly Source[] }[];
@@ -79,8 +82,8 @@ export function layerPaths(
 }
 
 /** Every file of every layer. */
-export function allFiles({ defaults, admin, user, workspace, others = [] }: LayerFiles): PolicyFile[] {
-  return [...defaults, ...admin, ...user, ...workspace, ...others.flatMap(({ files }) => files)];
+export function allFiles({ defaults, admin, user, workspace, others = [], accepted = [] }: LayerFiles): PolicyFile[] {
+  return [...defaults, ...accepted, ...admin, ...user, ...workspace, ...others.flatMap(({ files }) => files)];
 }
 
 function readAdminFiles(options: LoadOptions): Promise<PolicyFile[]> {
@@ -98,6 +101,12 @@ export function readWorkspaceFiles(options: LoadOptions): Promise<PolicyFile[]> 
     if (beneath(options.workspace, location.path) === undefined)
       throw new PolicyError([{ file, message: "a workspace's policy can use only files in the workspace" }]);
   });
+}
+
+function readAcceptedFiles({ folders, workspace, agent }: LoadOptions): Promise<PolicyFile[]> {
+  const scope = agent === undefined ? undefined : { folders, workspace, agent };
+  const files = scope ? hostedIds(scope).map((id) => serverFile(scope, id)) : [];
+  return readWithExtended(files, folders.home, () => {});
 }
 
 export async function readLayerFiles(options: LoadOptions): Promise<LayerFiles> {
@@ -119,7 +128,7 @@ export async function readLayerFiles(options: LoadOptions): Promise<LayerFiles> 
     const files = await readProject(top);
     if (files.length > 0) others.push({ top, files });
   }
-  return { defaults: presets, admin, user, workspace, trusted, others };
+  return { defaults: presets, admin, user, workspace, trusted, others, accepted: await readAcceptedFiles(options) };
 }
 
 /** Groups come from `id`, since they may be in a directory service and not in /etc/group. */
@@ -171,6 +180,14 @@ export async function selectSources(files: LayerFiles, options: LoadOptions): Pr
   }
   return {
     defaults: withAgent(whole("defaults")),
+    // As a workspace's, each has a pin of its own.
+    accepted: (files.accepted ?? []).map(({ file, places, document }) => ({
+      layer: "workspace",
+      file,
+      places,
+      path: [],
+      sections: document,
+    })),
     admin: withAgent(admin),
     ceiling: admin.flatMap((table) => {
       const sections = table.sections.ceiling;

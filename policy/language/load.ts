@@ -30,7 +30,14 @@ export async function compileLayers(files: LayerFiles, options: LoadOptions): Pr
   const own = ownFiles(options, sources);
   const quiet = { ...site, warnings: [] };
 
-  const believed = [...layers.defaults, ...layers.admin, ...layers.user, ...(files.trusted ? layers.workspace : [])];
+  // Accepted servers come early, so that any policy's server of the same name replaces them.
+  const believed = [
+    ...layers.defaults,
+    ...layers.accepted,
+    ...layers.admin,
+    ...layers.user,
+    ...(files.trusted ? layers.workspace : []),
+  ];
   const base = compile(site, believed, options, own);
   const compileWith = (more: readonly Source[]): Compiled => compile(quiet, [...believed, ...more], options, own);
   let compiled = base;

@@ -26,6 +26,9 @@ export async function startInTerminal(world, name, flags, env) {
   const shows = (pattern) => waitFor(async () => pattern.test(await capture()), pattern);
   const keys = (...words) => tmux("send-keys", ...words);
 
+  // Otherwise the first screen would offer the servers that `makeProject` plants.
+  if (world.exists(".mcp.json")) await world.cellward(["mcp", "offer", name, "--no"]);
+
   // In the foreground, so that the server and all in it end with the test.
   const settings = world.write(`${world.root}/tmux.conf`, "set -g remain-on-exit on\n");
   world.start(["tmux", "-u", "-S", socket, "-f", settings, "-D"], { env });

@@ -5,6 +5,7 @@ import { layerPaths } from "../../../policy/language/layers.js";
 import { messageOf } from "../../protocol/errors.js";
 import { visible, visibleLines } from "../../protocol/visible.js";
 import { command } from "../command.js";
+import { serverName } from "../mcp-import/server-name.js";
 import { counted, loadOptions, WORKSPACE_OPTION } from "../policy-options.js";
 
 const say = (text: string): void => console.error(visible(text));
@@ -21,7 +22,7 @@ export default command({
   operands: [0, Infinity],
   async run({ options, operands }) {
     const { serversIn, usualFiles } = await import("../mcp-import/clients.js");
-    const { convert, serverName } = await import("../mcp-import/convert.js");
+    const { convert } = await import("../mcp-import/convert.js");
     const { parseDocument } = await import("../../../policy/language/parse.js");
     const load = loadOptions(options);
     const [target, folder] = [layerPaths(load).user, path.join(load.folders.config, "secrets")];
@@ -33,8 +34,8 @@ export default command({
     const known = names.size;
     const keys = new Map<string, string>();
 
-    for (const file of operands.length > 0 ? operands : usualFiles(load.folders).filter(existsSync))
-      for (const [written, entry] of await serversIn(file, pathText(load.workspace))) {
+    for (const file of operands.length > 0 ? operands : usualFiles(process.env).filter(existsSync))
+      for (const { name: written, entry } of await serversIn(file, pathText(load.workspace))) {
         const name = serverName(written);
         try {
           if (name === "cellward" || names.has(name)) throw new Error(`the name ${name} is taken`);

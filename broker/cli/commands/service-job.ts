@@ -20,6 +20,8 @@ export default command({
       import("../../protocol/control/start-monitor.js"),
     ]);
     const request = readJobFile(path.resolve(file), process.env, currentUmask());
+    const { offerAtStart } = await import("../mcp-offer/offer.js");
+    if (request.job.kind === "agent") await offerAtStart({ ...request, ask: "deny" }, request.job.name);
     using systemd = openNotifier(process.env);
     // A large copy could outlast the time that systemd allows for a start.
     if (request.throwaway) systemd.send("READY=1", "STATUS=copying the template");

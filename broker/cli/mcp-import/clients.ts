@@ -1,40 +1,101 @@
 // Where MCP clients keep their servers.
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import path from "node:path";
-import { getStaticTOMLValue, parseTOML } from "toml-eslint-parser";
 import { CellwardError, messageOf } from "../../protocol/errors.js";
-import type { Folders } from "../../protocol/folders.js";
+import { type Environment, foldersOf } from "../../protocol/folders.js";
+import { depthError } from "../../protocol/json-depth.js";
 import { type Fields, fieldsOf } from "../../protocol/json-rpc.js";
 import { visible } from "../../protocol/visible.js";
 
+/** Claude Code keeps much else in the same file. */
+const SETTINGS_BYTES = 64 << 20;
+
+export interface AgentFiles {
+  /** Absolute. */
+  readonly user: readonly string[];
+  /** Relative to a folder of the project. */
+  readonly project: readonly string[];
+}
+
+/** By the name of the agent's preset. */
+export function agentFiles(env: Environment): ReadonlyMap<string, AgentFiles> {
+  const { home, config } = foldersOf(env);
+  const from = (variable: string, usual: string, file: string): string => path.resolve(env[variable] || usual, file);
+  return new Map(
+    Object.entries({
+      claude: { user: [from("CLAUDE_CONFIG_DIR", home, ".claude.json")], project: [".mcp.json"] },
+      codex: { user: [from("CODEX_HOME", `${home}/.codex`, "config.toml")], project: [".codex/config.toml"] },
+      gemini: { user: [from("GEMINI_CLI_HOME", home, ".gemini/settings.json")], project: [".gemini/settings.json"] },
+      opencode: {
+        user: ["opencode.jsonc", "opencode.json"].map((file) => path.join(config, "../opencode", file)),
+        project: [".opencode/opencode.jsonc", ".opencode/opencode.json", "opencode.jsonc", "opencode.json"],
+      },
+    }),
+  );
+}
+
 /** The user's own files. A workspace's are whatever its author wrote, so they are read only when named. */
-export function usualFiles({ home, config }: Folders): string[] {
-  const inHome = [".claude.json", ".cursor/mcp.json", ".codex/config.toml", ".gemini/settings.json"];
+export function usualFiles(env: Environment): string[] {
+  const { home, config } = foldersOf(env);
   const inConfig = ["Claude/claude_desktop_config.json", "Code/User/mcp.json", "Code/User/settings.json"];
-  return [...inHome.map((file) => path.join(home, file)), ...inConfig.map((file) => path.join(config, "..", file))];
+  return [
+    ...[...agentFiles(env).values()].flatMap(({ user }) => user),
+    path.join(home, ".cursor/mcp.json"),
+    ...inConfig.map((file) => path.join(config, "..", file)),
+  ];
+}
+
+async function parseJson(text: string): Promise<unknown> {
+  try {
+    return JSON.parse(text);
+  } catch {
+    // Editors allow comments and trailing commas in these files. Most have none, and need no parser loaded.
+    const errors: { offset: number }[] = [];
+    const document: unknown = (await import("jsonc-parser")).parse(text, errors as never[], {
+      allowTrailingComma: true,
+    });
+    const [error] = errors;
+    if (error) throw new Error(`not valid JSON, in line ${text.slice(0, error.offset).split("\n").length}`);
+    return document;
+  }
 }
 
 async function parse(file: string): Promise<unknown> {
+  const status = statSync(file);
+  if (!status.isFile()) throw new Error("it is not a regular file");
+  if (status.size > SETTINGS_BYTES) throw new Error(`it is larger than ${SETTINGS_BYTES >> 20} MiB`);
   const text = new TextDecoder().decode(readFileSync(file));
-  if (/\.toml$/i.test(file)) return getStaticTOMLValue(parseTOML(text));
-  // Editors allow comments and trailing commas in these files, as TypeScript does in its own.
-  const { default: typescript } = await import("typescript");
-  const { config, error } = typescript.parseConfigFileTextToJson(file, text);
-  if (error) throw new Error(`not valid JSON, in line ${text.slice(0, error.start).split("\n").length}`);
-  return config;
+  if (!/mcp|servers/i.test(text)) return {};
+  if (!/\.toml$/i.test(file)) return await parseJson(text);
+  const { getStaticTOMLValue, parseTOML } = await import("toml-eslint-parser");
+  return getStaticTOMLValue(parseTOML(text));
 }
 
-export async function serversIn(file: string, workspace: string): Promise<[string, Fields][]> {
-  const document = await parse(file).then(fieldsOf, (cause: unknown) => {
+export interface Written {
+  readonly name: string;
+  readonly entry: Fields;
+  /** The user's file has it for this workspace alone. */
+  readonly isLocal: boolean;
+}
+
+async function readServers(file: string, workspace: string): Promise<Written[]> {
+  const { mcpServers, servers, mcp_servers: codex, mcp, projects } = fieldsOf(await parse(file));
+  const opencode = Object.fromEntries(Object.entries(fieldsOf(mcp)).filter(([, entry]) => fieldsOf(entry).type));
+  const local = fieldsOf(fieldsOf(projects)[workspace]).mcpServers;
+  const all = [mcpServers, servers, codex, fieldsOf(mcp).servers, opencode, local].flatMap((table) =>
+    Object.entries(fieldsOf(table)).map(([name, entry]) => ({
+      name,
+      entry: fieldsOf(entry),
+      isLocal: table === local,
+    })),
+  );
+  const tooDeep = depthError(all);
+  if (tooDeep) throw new Error("it is nested too deeply", { cause: tooDeep });
+  return all;
+}
+
+export function serversIn(file: string, workspace: string): Promise<Written[]> {
+  return readServers(file, workspace).catch((cause: unknown) => {
     throw new CellwardError("invalid", visible(`cannot read ${file}: ${messageOf(cause)}`), { cause });
   });
-  const { mcpServers, servers, mcp_servers: codex, mcp, projects } = document;
-  const tables = [
-    mcpServers,
-    servers,
-    codex,
-    fieldsOf(mcp).servers,
-    fieldsOf(fieldsOf(projects)[workspace]).mcpServers,
-  ];
-  return tables.flatMap((table) => Object.entries(fieldsOf(table))).map(([name, entry]) => [name, fieldsOf(entry)]);
 }

@@ -8,10 +8,12 @@ import { type Entry, readEntry } from "./entry.js";
 const SECRET_NAME = /(?:key|token|secret|passw(?:or)?d|credentials?|authorization|cookie|[_-](?:pat|auth|pass))$/i;
 const PASSWORD_IN_URL = /:\/\/[^/@\s]*:[^/@\s]+@/;
 const REFERENCE = /^\$(?:\{(?:env:)?(\w+)(?::-)?\}|(\w+))$/;
+const WITH_DEFAULT = /\$\{(\w+):-([^}]+)\}/g;
 const VARIABLE = /\$\{[^}]*\}|^\$\w+$/g;
 /** In a URL's query or in JSON, where no placeholder could be sent in its place. */
 const KEY_WITHIN = /(?:[?&]|")[\w-]*(?:key|token|secret|password)(?:=|" *: *")[^$"&\s]{8}/i;
 const INPUT = /^\$\{input:[^}]+\}$/;
+const NO_LAUNCHER = "its launcher cannot fetch or run images in a cell; install the server and name its program";
 /** Where the keys of well-known services go, by a word in the variable's name. */
 const HOSTS: Readonly<Record<string, string>> = {
   GITHUB: "api.github.com",
@@ -31,11 +33,6 @@ export interface Converted {
   readonly keys: ReadonlyMap<string, string>;
   /** What a person still has to do. */
   readonly notes: readonly string[];
-}
-
-export function serverName(written: string): string {
-  const name = (written.toLowerCase().match(/[a-z0-9]+/g) ?? []).join("-");
-  return /^[a-z]/.test(name) ? name : `server-${name}`;
 }
 
 const isKey = (name: string, value: string): boolean =>
@@ -61,8 +58,14 @@ function commandOf({ command = "", args = [] }: Entry): string[] {
   return [...command.trim().split(/\s+/), ...args];
 }
 
+/** For tables that are used as they are, in one workspace. Nobody completes them, so the notes give no such advice. */
+export interface AsIs {
+  /** Ends the name of each secret. */
+  readonly secretSuffix: string;
+}
+
 /** Throws the reason where a server cannot be hosted. `folder` is for the files of keys. */
-export function convert(name: string, written: Fields, folder: string, home: string): Converted {
+export function convert(name: string, written: Fields, folder: string, home: string, asIs?: AsIs): Converted {
   const { entry, unread } = readEntry(written);
   const address = entry.httpUrl ?? entry.url ?? entry.serverUrl;
   if (address !== undefined && (!URL.canParse(address) || address.includes("${")))
@@ -80,7 +83,7 @@ export function convert(name: string, written: Fields, folder: string, home: str
     text.replaceAll("${workspaceFolder}", workspace).replace(/\$\{(?:userHome|(?:env:)?HOME)\}/g, () => home);
 
   function secret(label: string, value: string): string {
-    const variable = `${name}_${label}`.toUpperCase().replace(/[^A-Z0-9]+/g, "_");
+    const variable = `${name}_${label}${asIs?.secretSuffix ?? ""}`.toUpperCase().replace(/[^A-Z0-9]+/g, "_");
     const [, braced, bare] = REFERENCE.exec(value) ?? [];
     const source = INPUT.test(value) ? variable : (braced ?? bare);
     const known = label
@@ -90,17 +93,24 @@ export function convert(name: string, written: Fields, folder: string, home: str
     const hosts = url ? [url.host] : known;
     if (source === undefined) keys.set(path.join(folder, variable), value);
     else notes.push(`${source} must be set where Cellward starts`);
-    if (hosts.length === 0) notes.push(`name the host of ${variable} in its hosts and in the server's`);
+    if (hosts.length === 0 && !asIs) notes.push(`name the host of ${variable} in its hosts and in the server's`);
     secrets.set(variable, { from: source ? `env:${source}` : `file:${path.join(folder, variable)}`, hosts });
     return `\${${variable}}`;
   }
+  function withDefaults(text: string): string {
+    return text.replace(WITH_DEFAULT, (_whole, variable: string, fallback: string) => {
+      notes.push(`\${${variable}} is not filled in, and its default is used`);
+      return fallback;
+    });
+  }
   function guarded(label: string, given: string): string {
-    const text = placed(given);
+    const text = asIs ? withDefaults(placed(given)) : placed(given);
     const [, scheme = "", value = ""] = /^((?:Bearer|Basic|token) )?(.*)$/is.exec(text) ?? [];
     if (isKey(label, value) || /^Bearer/i.test(scheme)) return scheme + secret(label, value);
     if (KEY_WITHIN.test(text)) throw new Error(`a key stands inside its ${label}, where the broker cannot put it`);
     for (const variable of text.match(VARIABLE) ?? [])
-      if (variable !== "${workspace}") notes.push(`write the value of ${variable} in its place`);
+      if (variable !== "${workspace}")
+        notes.push(asIs ? `${variable} is not filled in` : `write the value of ${variable} in its place`);
     return text;
   }
   const each = (fields: Fields): Fields =>
@@ -136,9 +146,13 @@ export function convert(name: string, written: Fields, folder: string, home: str
     const command = [placed(program), ...args];
     const fromNpm = npxPackage(command);
     server = { ...(fromNpm ?? { command }), cwd: entry.cwd && placed(entry.cwd, "."), env, hosts };
-    if (!fromNpm && /^(?:.*\/)?(?:npx|uvx|pipx|bunx|docker|podman)$/.test(program))
-      notes.push("its launcher cannot fetch or run images in a cell; install the server and name its program");
-    notes.push("it starts with no files; grant what it needs with read, write, workspace and hosts");
+    if (!fromNpm && /^(?:.*\/)?(?:npx|uvx|pipx|bunx|docker|podman)$/.test(program)) {
+      if (asIs) throw new Error(NO_LAUNCHER);
+      notes.push(NO_LAUNCHER);
+    }
+    // Its client would start it in the project, where its code may lie too.
+    if (asIs) server.workspace = "read";
+    else notes.push("it starts with no files; grant what it needs with read, write, workspace and hosts");
   }
   const tables = [...secrets].map(([variable, fields]) => table(`secrets.${variable}`, fields));
   const toml = [table(`mcp.servers.${name}`, { ...server, secrets: [...secrets.keys()] }), ...tables].join("\n");

@@ -32,7 +32,14 @@ export async function effectiveParts(
 ): Promise<Record<string, Part[]>> {
   const layers = await selectSources(files, options);
   const others = layers.others.flatMap(({ sources }) => sources);
-  const sources = [...layers.defaults, ...layers.admin, ...layers.user, ...layers.workspace, ...others];
+  const sources = [
+    ...layers.defaults,
+    ...layers.accepted,
+    ...layers.admin,
+    ...layers.user,
+    ...layers.workspace,
+    ...others,
+  ];
   const site = newSite(options);
   const stated = new Map(sources.map((source) => [source, statementsOf(compile(site, [source], options, []))]));
   const originOf = (key: string, text: string): Part["from"] =>
@@ -43,7 +50,7 @@ export async function effectiveParts(
   const builtIn = new Set(statementsOf(compile(site, [], options, [])).map(({ about, width }) => width === 1 && about));
   const bounded = (source: Source, key: string): string | undefined => {
     if (others.includes(source)) return "the file is not the workspace's own";
-    if (source.layer === "workspace" && !files.trusted) return "the file is not trusted";
+    if (layers.workspace.includes(source) && !files.trusted) return "the file is not trusted";
     const closed =
       files.admin.length > 0 && source.layer !== "admin" && !layers.open.some((area) => key.startsWith(area));
     return closed ? "unless the admin's ceiling has it too" : undefined;
@@ -61,6 +68,7 @@ export async function effectiveParts(
       if (layer === "workspace")
         texts.push(
           ...(files.others ?? []).flatMap((other) => other.files.map(({ file }) => `${file} (it can only tighten)`)),
+          ...(files.accepted ?? []).map(({ file }) => `${file} (a server that you have agreed to host)`),
         );
       return texts.map((text) => ({ text, from: { layer } }));
     }),
