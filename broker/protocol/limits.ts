@@ -88,8 +88,9 @@ export const PROGRAM_LIMITS = {
   pathsPerProgram: 64,
   programDepth: 16,
   loggedArguments: 256,
-  /** An agent puts several hundred of its own before the command that its model wrote. */
-  loggedArgumentCharacters: 4096,
+  /** Characters of one argument. An agent puts thousands of its own before the command that its model wrote. */
+  loggedArgumentStart: 512,
+  loggedArgumentEnd: 3584,
   manifestBytes: 1 << 20,
   /** The list of the files of a Python package. */
   recordBytes: 16 << 20,

@@ -50,7 +50,7 @@ function listenSteps(listener: Listener, index: number): Step[] {
  */
 export function finishingSteps(
   layout: Layout,
-  { listeners, shared = [] }: Pick<CellSpec, "listeners" | "shared">,
+  { listeners, shared = [], guardsTmp }: Pick<CellSpec, "listeners" | "shared" | "guardsTmp">,
   asRoot: boolean,
 ): Step[] {
   const sources = layout.mounts.flatMap(({ source }) => [source.path, source.device, source.inode]);
@@ -61,9 +61,8 @@ export function finishingSteps(
     ...listeners.flatMap(listenSteps),
     ["seal"],
     ...[...PRIVATE_PLACES, COVERS, "/dev/pts", ...(asRoot ? [] : ["/proc"])].map((place): Step => ["unseal", place]),
-    ...shared.map(({ from, at, isGuarded }) =>
-      copyStep(from, at, isGuarded ? MOUNT_ATTR.NOEXEC | MOUNT_ATTR.NOSYMFOLLOW : 0),
-    ),
+    ...shared.map(({ from, at }) => copyStep(from, at, guardsTmp ? MOUNT_ATTR.NOSYMFOLLOW : 0)),
+    ...(guardsTmp ? [["restrict", "/tmp", MOUNT_ATTR.NOEXEC] as const] : []),
   ];
 }
 

@@ -10,6 +10,7 @@ export const LANDLOCK_SINCE = { writes: 2, truncation: 3, scopes: 6, unixSockets
 const WRITE_FILE = 1 << 1;
 /** From REMOVE_DIR to REFER: removing, making and moving names. */
 const CHANGE_NAMES = 0b11_1111_1111 << 4;
+const MAKE_SOCKET = 1 << 9;
 const TRUNCATE = 1 << 14;
 /** Concerns only sockets that were made outside the cell. */
 const RESOLVE_UNIX = 1 << 16;
@@ -18,7 +19,10 @@ const SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 0b11;
 /** How cell-init names the cell's terminal, which lies on the host's /dev/pts. */
 const TERMINAL = "/proc/self/fd/1";
 
-export function landlockSteps(spec: Pick<CellSpec, "mounts" | "listeners" | "stdio">, abi: number): Step[] {
+export function landlockSteps(
+  spec: Pick<CellSpec, "mounts" | "listeners" | "stdio" | "guardsTmp">,
+  abi: number,
+): Step[] {
   if (abi < LANDLOCK_SINCE.writes) return [];
   const write = WRITE_FILE | (abi >= LANDLOCK_SINCE.truncation ? TRUNCATE : 0);
   const connect = abi >= LANDLOCK_SINCE.unixSockets ? RESOLVE_UNIX : 0;
@@ -26,6 +30,7 @@ export function landlockSteps(spec: Pick<CellSpec, "mounts" | "listeners" | "std
     // A rule reaches into whatever is mounted beneath its folder. Such a place loses the sockets of sibling cells.
     ...PRIVATE_PLACES.map((place): [string, number] => {
       const holdsHostFiles = spec.mounts.some(({ at }) => beneath(place, at) !== undefined);
+      if (spec.guardsTmp && place === "/tmp") return [place, write | (CHANGE_NAMES & ~MAKE_SOCKET)];
       return [place, write | CHANGE_NAMES | (holdsHostFiles ? 0 : connect)];
     }),
     ["/dev", write],

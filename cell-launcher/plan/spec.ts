@@ -44,8 +44,6 @@ export interface Cover {
 export interface SharedFolder {
   readonly from: RawPath;
   readonly at: RawPath;
-  /** The cell does not trust the others: it follows no symlink there, and executes nothing. */
-  readonly isGuarded: boolean;
 }
 
 /** A socket that is opened in the cell's namespaces and handed to the monitor. */
@@ -89,6 +87,11 @@ export interface CellSpec {
   readonly home?: Descriptor;
   readonly tmp?: Descriptor;
   readonly shared?: readonly SharedFolder[];
+  /**
+   * The cell does not trust those that share its /tmp. It loads no code from there, makes no socket there, and follows
+   * no symlink in the shared folders.
+   */
+  readonly guardsTmp?: boolean;
   readonly listeners: readonly Listener[];
   readonly traps: readonly Trap[];
   readonly executable: Executable;

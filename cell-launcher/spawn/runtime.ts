@@ -36,14 +36,22 @@ function accountName(): string {
 }
 
 /** The cell has one user. Files of every other appear as nobody's. */
-function accountFiles(name: string): Record<string, string> {
+function accountFiles(name: string, shell: string): Record<string, string> {
   const [uid, gid] = [process.getuid?.(), process.getgid?.()];
   return {
-    "/etc/passwd": `${name}:x:${uid}:${gid}::${CELL_HOME}:/bin/sh\n${uid === NOBODY ? "" : `nobody:x:${NOBODY}:${NOBODY}::/:/bin/false\n`}`,
+    "/etc/passwd": `${name}:x:${uid}:${gid}::${CELL_HOME}:${shell}\n${uid === NOBODY ? "" : `nobody:x:${NOBODY}:${NOBODY}::/:/bin/false\n`}`,
     "/etc/group": `${name}:x:${gid}:\n${gid === NOBODY ? "" : `nogroup:x:${NOBODY}:\n`}`,
     "/etc/hostname": `${HOSTNAME}\n`,
     "/etc/machine-id": `${"ce11".repeat(8)}\n`,
   };
+}
+
+/** If the cell shows what `path` leads to, it gets the symlinks on the way too. */
+function isInView(exposure: Exposure, path: string | undefined): boolean {
+  const found = path?.startsWith("/") ? exposure.find(rawPath(path)) : undefined;
+  if (!found || !exposure.shows(found.path)) return false;
+  exposure.link(found.links);
+  return true;
 }
 
 /** `workspace` is a true path. Nothing in it is part of the runtime: a sealed cell must not see it. */
@@ -65,24 +73,28 @@ export function findRuntime(callerEnv: Environment, workspace: RawPath): Runtime
   for (const folder of view.HOME_INTERPRETERS) exposure.show(joinPath(home, folder));
 
   const name = accountName();
+  // An agent runs its commands in the user's shell, and a model writes them for bash.
+  const shell =
+    [callerEnv.SHELL, "/bin/bash"].find((file) => !/[:\n]/.test(file ?? "") && isInView(exposure, file)) ?? "/bin/sh";
   const env: Record<string, string> = {
     HOME: CELL_HOME,
     PATH: path.join(":") || view.DEFAULT_PATH,
     USER: name,
     LOGNAME: name,
+    SHELL: shell,
     // A git from conda or Nix would look elsewhere.
     GIT_CONFIG_SYSTEM: GIT_CONFIG,
     ...toolchains.env,
   };
   for (const variable of [...view.TOOLCHAIN_VARIABLES, ...view.VERSION_VARIABLES]) {
     const value = callerEnv[variable];
-    const found = value?.startsWith("/") ? exposure.find(rawPath(value)) : undefined;
-    const isShown = found && exposure.shows(found.path);
-    if (isShown) exposure.link(found.links);
-    if (value && (isShown || view.VERSION_VARIABLES.includes(variable))) env[variable] = value;
+    if (value && (isInView(exposure, value) || view.VERSION_VARIABLES.includes(variable))) env[variable] = value;
   }
 
-  const generated = { ...accountFiles(name), [GIT_CONFIG]: gitIdentity(callerEnv, namedHome, pathText(workspace)) };
+  const generated = {
+    ...accountFiles(name, shell),
+    [GIT_CONFIG]: gitIdentity(callerEnv, namedHome, pathText(workspace)),
+  };
   return {
     paths: exposure.paths,
     links: [...exposure.links, ...toolchains.links, { at: "/etc/mtab", target: "/proc/self/mounts" } as Link],

@@ -93,6 +93,11 @@ static void unseal(void) {
   MUST(set_attributes(hold(path), 0, writable), "make %s writable", path);
 }
 
+static void restrict_mount(void) {
+  const char *path = word();
+  MUST(set_attributes(hold(path), 0, (struct mount_attr){.attr_set = number()}), "restrict %s", path);
+}
+
 static void make_cover(const char *source, bool folder, int permissions, const char *content, size_t length) {
   if (folder) return (void)MUST(mkdir(source, 0555 & permissions), "make a cover");
   int file = MUST(open(source, O_WRONLY | O_CREAT | O_EXCL, 0644 & permissions), "make a cover");
@@ -153,6 +158,7 @@ static const struct step STEPS[] = {
     {"copy", copy},
     {"seal", seal},
     {"unseal", unseal},
+    {"restrict", restrict_mount},
     {"cover", cover},
     {"listen", open_listener},
     {"connect", open_connection},

@@ -38,6 +38,7 @@ export function maskCommand(command: readonly string[], scrub: (text: string) =>
 }
 
 function shortened(word: string): string {
-  const limit = PROGRAM_LIMITS.loggedArgumentCharacters;
-  return word.length > limit ? `${word.slice(0, limit)}[${word.length - limit} more]` : word;
+  const { loggedArgumentStart: start, loggedArgumentEnd: end } = PROGRAM_LIMITS;
+  const omitted = word.length - start - end;
+  return omitted > 0 ? `${word.slice(0, start)}[${omitted} more]${word.slice(-end)}` : word;
 }

@@ -13,10 +13,14 @@ export function simpleCommands(text: string): string[][] {
   );
 }
 
-/** An agent may wrap what its model wrote in a shell string that prepares the shell and then has one `eval`. */
-export function evaluatedText<Word extends string>(argv: readonly Word[]): Word[] | undefined {
-  const [only, second] = splitCommands(argv.at(-1) ?? "").filter(([first]) => first === "eval");
-  return only && !second ? (only.slice(1) as Word[]) : undefined;
+/**
+ * What the model wrote, if an agent has wrapped it in a string that prepares the shell and ends in `eval TEXT` or
+ * `exec SHELL -c TEXT`. It is a guess, good for a label and for no decision.
+ */
+export function wrappedText(text: string): string | undefined {
+  const isWrapper = (words: string[]): boolean =>
+    words[0] === "eval" ? words.length === 2 : words[0] === "exec" && words.length === 4;
+  return splitCommands(text).findLast(isWrapper)?.at(-1);
 }
 
 function splitCommands(text: string): string[][] {

@@ -115,7 +115,11 @@ export const TARGETS = {
       assert.ok(commands.flat().every((word) => typeof word === "string"));
       const masked = maskCommand([name, ...args], (text) => text);
       assert.ok(masked.length <= PROGRAM_LIMITS.loggedArguments + 1);
-      assert.ok(masked.every((word) => word.length < PROGRAM_LIMITS.loggedArgumentCharacters + 30));
+      assert.ok(
+        masked.every(
+          (word) => word.length < PROGRAM_LIMITS.loggedArgumentStart + PROGRAM_LIMITS.loggedArgumentEnd + 30,
+        ),
+      );
       return !traits.has("unknown");
     },
   },

@@ -72,7 +72,7 @@ export class CommandCell {
       runtime: [SPAWNER, ...setup.parts, ...setup.runtime],
       files: setup.files,
       links: setup.links,
-      shared: sharedFolders(setup, { isGuarded: false }),
+      shared: sharedFolders(setup),
       cleared: new Set<string>(),
       until: agent.ended,
       onRefusal: this.onRefusal,

@@ -8,6 +8,12 @@ export interface EnvironmentChanges {
   readonly unset: ReadonlySet<RawPath>;
 }
 
+/**
+ * An agent sets these to keep git from the system's settings. A cell has none of those: its system file holds the user's
+ * name, and tells git which files are hidden.
+ */
+const KEPT = ["GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"];
+
 const asBytes = (env: Variables): Map<RawPath, RawPath> =>
   new Map(Object.entries(env).map(([name, value]) => [rawPath(name), rawPath(value)]));
 
@@ -24,8 +30,8 @@ export function changesTo(given: Variables, entries: readonly RawPath[]): Enviro
     }),
   );
   return {
-    set: new Map([...now].filter(([name, value]) => before.get(name) !== value)),
-    unset: new Set([...before.keys()].filter((name) => !now.has(name))),
+    set: new Map([...now].filter(([name, value]) => before.get(name) !== value && !KEPT.includes(name))),
+    unset: new Set([...before.keys()].filter((name) => !now.has(name) && !KEPT.includes(name))),
   };
 }
 

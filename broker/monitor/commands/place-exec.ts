@@ -38,6 +38,8 @@ export interface AgentCell {
   readonly spawned: Pick<SpawnedCell, "root" | "replace">;
   /** The process that executed the agent's program. Until one has, the wrapper from its definition is running. */
   mainProcess?: number;
+  /** The agent's program only interprets one of its parts, as `node` does. Started again, it may run anything. */
+  isInterpreted?: boolean;
 }
 
 interface AgentExec extends ExecRequest {
@@ -49,6 +51,7 @@ interface PlacedExec extends AgentExec, Disposable {
   readonly isChangeable: boolean;
   /** It names the agent's program, perhaps as the script of an interpreter. */
   readonly startsAgent: boolean;
+  readonly interpretsPart: boolean;
   /** The true path of the binary that the kernel would load. Absent for the agent's own programs. */
   readonly toReplace: RawPath | undefined;
 }
@@ -58,7 +61,7 @@ const within = (folders: readonly RawPath[], path: RawPath): boolean =>
 
 /** Whether a command could change what `name` leads to. The answer does not depend on what a command has done. */
 function isChangeable({ view, policy }: Cell, { setup }: AgentCell, name: RawPath): boolean {
-  const shared = ["/tmp" as RawPath, ...sharedFolders(setup, { isGuarded: true }).map(({ at }) => at)];
+  const shared = ["/tmp" as RawPath, ...sharedFolders(setup).map(({ at }) => at)];
   // A folder in /tmp that leads to a mount is read-only.
   const leadsToMount = (step: RawPath): boolean => view.roots.some(({ path }) => beneath(step, path) !== undefined);
   let found = false;
@@ -72,8 +75,9 @@ function isChangeable({ view, policy }: Cell, { setup }: AgentCell, name: RawPat
   return found;
 }
 
-function isOwn({ setup }: AgentCell, { path, name, root }: ProgramFile): boolean {
+function isOwn({ setup, isInterpreted }: AgentCell, { path, name, root }: ProgramFile): boolean {
   if (root?.kind === "cell") return within(["/cellward" as RawPath], path) && !within([CELL_HOME], path);
+  if (isInterpreted && path === setup.program) return false;
   return within(setup.parts, path) || PROCESS_TOOLS.includes(name);
 }
 
@@ -99,11 +103,14 @@ export const placeExec: Operation<AgentExec, PlacedExec, boolean> = {
     const names = [request.path, ...interpreters.flatMap(({ argv }) => argv.slice(0, 1))];
     // With `#!/usr/bin/env`, the process that executed the agent's script goes on to execute the interpreter.
     const mayStart = (agent.mainProcess ?? request.process) === request.process;
-    const startsAgent = mayStart && [file.path, firstOperand(cell, request)].includes(agent.setup.program);
+    const { program, parts } = agent.setup;
+    const operand = mayStart ? firstOperand(cell, request) : undefined;
+    const startsAgent = mayStart && [file.path, operand].includes(program);
     const runsHere = agent.mainProcess === undefined || startsAgent || isOwn(agent, file);
     return holdValue({
       ...request,
       startsAgent,
+      interpretsPart: file.path === program && operand !== undefined && within(parts, operand),
       isChangeable: names.some((name) => isChangeable(cell, agent, absoluteFrom(cwd, name))),
       toReplace: runsHere ? undefined : held.executable.path,
     });
@@ -112,8 +119,9 @@ export const placeExec: Operation<AgentExec, PlacedExec, boolean> = {
     isChangeable ? CHANGEABLE : toReplace && LIBRARY.test(baseName(toReplace)) ? IS_LIBRARY : PLACED,
   describe: (_cell, { path }) => ({ kind: "program", verb: "start", object: pathText(path) }),
   ...NEVER_ASKS,
-  perform(_cell, { agent, process, startsAgent, toReplace }) {
+  perform(_cell, { agent, process, startsAgent, interpretsPart, toReplace }) {
     if (startsAgent) agent.mainProcess = process;
+    if (interpretsPart) agent.isInterpreted = true;
     if (!toReplace) return true;
     // Looked up each time, since a mount goes away when the host replaces the file.
     if (identityAt(agent, toReplace) === identityAt(agent, STAND_IN)) return false;

@@ -9,10 +9,16 @@ export const STAND_IN_SOCKET = "/cellward/commands.sock" as RawPath;
 /** Prints why the agent's own writes were refused. */
 export const REFUSALS_PROGRAM = "/cellward/refusals" as RawPath;
 
-export function sharedFolders({ shared }: CommandSetup, { isGuarded }: { isGuarded: boolean }): SharedFolder[] {
+/** An agent's sockets, native libraries and compiled code go where no command can reach them, and not into /tmp. */
+export const PRIVATE_PLACE_VARIABLES = {
+  XDG_RUNTIME_DIR: "/dev/shm",
+  BUN_TMPDIR: "/var/tmp",
+  NODE_DISABLE_COMPILE_CACHE: "1",
+} as const;
+
+export function sharedFolders({ shared }: CommandSetup): SharedFolder[] {
   return shared.map((folder, index) => ({
     from: `/tmp/.cellward-shared/${index}` as RawPath,
     at: joinPath(CELL_HOME, rawPath(folder.slice("~/".length))),
-    isGuarded,
   }));
 }

@@ -2,7 +2,7 @@
 import type { Stdio } from "../../../cell-launcher/plan/spec.js";
 import { spawnCommand, type SpawnedCommand } from "../../../cell-launcher/spawn/spawn-command.js";
 import { pathText, type RawPath } from "../../../native/binding/raw-path.js";
-import { evaluatedText } from "../../../policy/programs/shell.js";
+import { wrappedText } from "../../../policy/programs/shell.js";
 import type { Cell } from "../context.js";
 import type { Operation } from "../operation.js";
 import { onlyReads } from "../programs/command.js";
@@ -38,6 +38,11 @@ function originalArguments({ view }: Cell, { path, argv, cwd }: HandedCommand): 
   return named.chain.length > 1 ? argv.slice(Math.max(argv.indexOf(path, 1), 0)) : argv;
 }
 
+function titleOf(argv: readonly RawPath[]): readonly RawPath[] {
+  const text = wrappedText(argv.at(-1) ?? "");
+  return text === undefined ? argv : [text as RawPath];
+}
+
 /** It is submitted in the name of the command cell, since that is where its names mean something. */
 export const runCommand: Operation<HandedCommand, HeldProgram & { handed: HandedCommand }, SpawnedCommand> = {
   ...runProgram,
@@ -53,7 +58,7 @@ export const runCommand: Operation<HandedCommand, HeldProgram & { handed: Handed
     const reads = onlyReads(command);
     // A rule may have allowed it only because it reads, and then its cell has to hold it to that.
     if (reads && policy.programs.restricts) return startInNewCell(run, command, approved);
-    if (!reads) markForUndo(run, evaluatedText(request.argv) ?? request.argv);
+    if (!reads) markForUndo(run, titleOf(request.argv));
     if (approved) for (const step of steps) cleared?.add(clearance(step));
     const { running, channel } = handed.spawner;
     const env = environmentWith(running.env, handed.changes, installEnvironment(run, command, approved));

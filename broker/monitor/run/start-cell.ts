@@ -52,8 +52,9 @@ export async function startCell(
         ...cell.view.roots.filter(({ kind }) => kind === "runtime"),
         ...hold(borrowed, (request.runtime ?? []).filter(granted), "runtime"),
       ];
+  // An agent's cell runs none of these itself, and the model is to hear why a command is refused.
   const forbidden =
-    isWork && policy.programs.forbidden.length > 0
+    isWork && !request.commands && policy.programs.forbidden.length > 0
       ? new ProgramCatalogue(cell.view, policy, run.searchPath).forbiddenFiles()
       : [];
   const decoys = isWork ? firstDecoys(cell.survey, policy.files) : [];
@@ -88,6 +89,7 @@ export async function startCell(
           : borrowed.own(holdHome(run.folders, request.home, isWork ? run.workspace : undefined)),
       tmp: isWork && request.home !== undefined && runMounts.isOnRunsGrants(cell) ? tmp : undefined,
       shared: [...openings, request].flatMap(({ shared = [] }) => shared),
+      guardsTmp: request.commands !== undefined,
       listeners: openings.flatMap(({ listeners = [] }) => listeners),
       traps: openings.flatMap(({ traps = [] }) => traps),
       env,

@@ -3,7 +3,13 @@ import path from "node:path";
 import { CELL_NODE, type Link } from "../../../../cell-launcher/plan/spec.js";
 import { installed } from "../../../../native/binding/installation.js";
 import { rawPath } from "../../../../native/binding/raw-path.js";
-import { REFUSALS_PROGRAM, sharedFolders, STAND_IN, STAND_IN_SOCKET } from "../../commands/places.js";
+import {
+  PRIVATE_PLACE_VARIABLES,
+  REFUSALS_PROGRAM,
+  sharedFolders,
+  STAND_IN,
+  STAND_IN_SOCKET,
+} from "../../commands/places.js";
 import type { Gate } from "../gate.js";
 
 /** Some builds of Node find their libraries at `../lib`. */
@@ -19,6 +25,7 @@ export const standInGate: Gate = async (cell, request) => {
   const standIns = new StandIns(cell, setup, request.onRefusal);
   const standIn = rawPath(installed("dist/native/cell-stand-in"));
   return {
+    env: PRIVATE_PLACE_VARIABLES,
     programs: [
       { from: standIn, at: STAND_IN },
       { from: standIn, at: REFUSALS_PROGRAM },
@@ -26,7 +33,7 @@ export const standInGate: Gate = async (cell, request) => {
       ...(socket ? [{ from: rawPath(process.execPath), at: CELL_NODE }] : []),
     ],
     links: socket ? [nodeLibraries()] : [],
-    shared: sharedFolders(setup, { isGuarded: true }),
+    shared: sharedFolders(setup),
     listeners: [{ kind: "unix", path: STAND_IN_SOCKET }],
     onRefusal: (refusal) => standIns.keepForAgent(refusal),
     serve(_spawned, [listener], env) {

@@ -1,7 +1,10 @@
 import { posix } from "node:path";
+import { isatty } from "node:tty";
+import { Descriptor } from "../../../../native/binding/descriptor.js";
 import { ERRNO, errnoOf, SystemError, unless } from "../../../../native/binding/errno.js";
 import { O } from "../../../../native/binding/open.js";
 import { beneath, type RawPath } from "../../../../native/binding/raw-path.js";
+import { statusFlags } from "../../../../native/binding/socket-address.js";
 import { isPrivate } from "../../files/change/places.js";
 import type { HeldFile } from "../../files/resolve.js";
 import { CONTINUE, type Call, type Name, type Reply } from "./call.js";
@@ -12,6 +15,14 @@ const OPEN_HOW_BYTES = 24;
 
 function onlyReads(flags: number): boolean {
   return (flags & O.PATH) !== 0 || !WRITING_FLAGS.some((flag) => flags & flag);
+}
+
+/**
+ * Landlock does not let a command reopen a terminal that its agent made, as `> /dev/stderr` does. The caller gets a copy
+ * of its own descriptor instead, which gives it nothing new.
+ */
+function isOpenTerminal(held: Descriptor): boolean {
+  return isatty(held.fd) && (statusFlags(held) & O.RDWR) !== 0;
 }
 
 export function open(
@@ -27,6 +38,8 @@ export function open(
   const exclusive = (flags & (O.CREAT | O.EXCL)) === (O.CREAT | O.EXCL);
   const file = call.resolve(name, !exclusive && !(flags & O.NOFOLLOW));
   // No root: a pipe or a terminal, reached through /proc/self/fd.
+  if (!file.root && file.object && isOpenTerminal(file.object) && !(flags & (O.NONBLOCK | O.DIRECTORY)) && !exclusive)
+    return { file: Descriptor.duplicate(file.object.fd), closeOnExec: (flags & O.CLOEXEC) !== 0 };
   if (!file.root || isPrivate(file) || (file.root.kind === "cell" && /^\/(dev|proc)\//.test(file.path)))
     return CONTINUE;
   if (file.object && !exclusive && onlyReads(flags & ~O.CREAT)) return CONTINUE;
