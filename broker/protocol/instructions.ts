@@ -11,9 +11,9 @@ const ABOUT =
   "do not look for a way around it. Some requests wait for the user's approval.";
 
 const ABOUT_OWN_TOOLS =
-  "You work in a Cellward cell. A change that its policy refuses fails with EACCES or EROFS, secret files hold decoys, " +
-  "and most hosts cannot be reached. Only the user is shown the rule and the remedy: tell them what failed, and do " +
-  "not look for a way around it. Some changes wait for their approval.";
+  "You work in a Cellward cell. Secret files hold decoys, most hosts cannot be reached, and a change that the policy " +
+  "refuses fails with EACCES or EROFS. The rule and the remedy follow in a message that starts with `cellward:`. Tell " +
+  "the user, and do not look for a way around it. Some changes and commands wait for the user's approval.";
 
 /** What the workspace tells agents, from the first of its usual files that can be read. Empty if there is none. */
 async function guidanceFrom(read: Read): Promise<string> {
@@ -28,7 +28,7 @@ async function guidanceFrom(read: Read): Promise<string> {
   return "";
 }
 
-/** For an agent, which cannot always find the workspace's guidance by itself. */
-export async function instructionsFrom(read: Read, hasOwnTools = false): Promise<string> {
-  return `${hasOwnTools ? ABOUT_OWN_TOOLS : ABOUT}\n\n${await guidanceFrom(read)}`.trimEnd();
+/** `read` is for an agent that does not find the workspace's guidance by itself. */
+export async function instructionsFrom(read: Read | undefined, hasOwnTools = false): Promise<string> {
+  return `${hasOwnTools ? ABOUT_OWN_TOOLS : ABOUT}\n\n${read ? await guidanceFrom(read) : ""}`.trimEnd();
 }

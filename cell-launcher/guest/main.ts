@@ -9,7 +9,12 @@ import { serveTools } from "./server.js";
 const READY_AFTER_MS = 250;
 
 const { values, positionals } = parseArgs({
-  options: { "hosted-only": { type: "boolean" }, "json-bytes": { type: "string" }, "ready-file": { type: "string" } },
+  options: {
+    "hosted-only": { type: "boolean" },
+    "no-guidance": { type: "boolean" },
+    "json-bytes": { type: "string" },
+    "ready-file": { type: "string" },
+  },
   allowPositionals: true,
 });
 const { "hosted-only": hostedOnly, "ready-file": readyFile } = values;
@@ -21,6 +26,7 @@ await serveTools(broker, {
   output: process.stdout,
   version: positionals[0] ?? "0",
   hostedOnly,
+  noGuidance: values["no-guidance"],
   paging: hostedOnly ? undefined : { jsonBytes },
   onListed: readyFile ? () => setTimeout(writeFileSync, READY_AFTER_MS, readyFile, "") : undefined,
 });

@@ -18,10 +18,16 @@ function holdFolder(folder: string): Descriptor {
 const suffixOf = (workspace: RawPath): string => `-${sha256(workspace).slice(0, 16)}`;
 
 /** Given a workspace, the home is that workspace's alone, so that one project cannot plant settings for another. */
+export function homeName(name: string, workspace?: RawPath): string {
+  return name + (workspace ? suffixOf(workspace) : "");
+}
+
+export function homeFolder(folders: Folders, name: string, workspace?: RawPath): string {
+  return path.join(folders.state, "homes", encodeURIComponent(homeName(name, workspace)));
+}
+
 export function holdHome(folders: Folders, name: string, workspace?: RawPath): Descriptor {
-  return holdFolder(
-    path.join(folders.state, "homes", encodeURIComponent(name) + (workspace ? suffixOf(workspace) : "")),
-  );
+  return holdFolder(homeFolder(folders, name, workspace));
 }
 
 export function homesOf(folders: Folders, workspace: RawPath): string[] {
@@ -30,23 +36,34 @@ export function homesOf(folders: Folders, workspace: RawPath): string[] {
   return names.filter((name) => name.endsWith(suffixOf(workspace))).map((name) => path.join(all, name));
 }
 
-/** The /tmp that the work cells of one run share. Its name says whose it is, so that a later run can clear it away. */
+/** A folder that lasts for one run. Its name says whose it is, so that a later run can clear it away. */
+function runFolder(folders: Folders, name: string): string {
+  return path.join(folders.state, "tmp", `${name}@${encodeURIComponent(processMark() ?? "")}`);
+}
+
+/** Where the copy of an agent's set-up is made. It is removed with the run's /tmp. */
+export function setupFolder(folders: Folders, runId: string): string {
+  return runFolder(folders, `${runId}-setup`);
+}
+
+/** The /tmp that the work cells of one run share. */
 export class RunTmp {
   readonly #all: string;
-  readonly #folder: string;
+  readonly #own: readonly string[];
   readonly held: Descriptor;
 
   constructor(folders: Folders, runId: string) {
-    this.#all = path.join(folders.state, "tmp");
-    this.#folder = path.join(this.#all, `${runId}@${encodeURIComponent(processMark() ?? "")}`);
-    this.held = holdFolder(this.#folder);
+    const folder = runFolder(folders, runId);
+    this.#all = path.dirname(folder);
+    this.#own = [folder, setupFolder(folders, runId)];
+    this.held = holdFolder(folder);
   }
 
   /** Once no cell is left. Also removes what killed monitors have left. */
   async remove(): Promise<void> {
     this.held[Symbol.dispose]();
     const orphans = readdirSync(this.#all).filter((name) => !isAlive(decodeURIComponent(name.split("@")[1] ?? "")));
-    for (const folder of [this.#folder, ...orphans.map((name) => path.join(this.#all, name))]) await removeTree(folder);
+    for (const folder of [...this.#own, ...orphans.map((name) => path.join(this.#all, name))]) await removeTree(folder);
   }
 }
 

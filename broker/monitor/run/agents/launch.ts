@@ -8,6 +8,8 @@ import { CellwardError } from "../../../protocol/errors.js";
 import { fieldsOf } from "../../../protocol/json-rpc.js";
 import { visible } from "../../../protocol/visible.js";
 import type { ModelAccess } from "./model-access.js";
+import { applyOptionRules, type Given } from "./setup/options.js";
+import type { OwnFiles } from "./setup/settings.js";
 
 const TOOLS = "/cellward/tools";
 const TOOLS_BUNDLE = "/cellward/tools.mjs";
@@ -19,7 +21,8 @@ export interface LaunchContext {
   readonly socket: boolean;
   /** The resolved path of the command's first word. */
   readonly program: string;
-  readonly args: readonly string[];
+  /** The user's arguments and settings. */
+  readonly given: Given;
   readonly workspace: string;
   /** The caller's home folder on the host. */
   readonly home: string;
@@ -27,21 +30,20 @@ export interface LaunchContext {
   readonly instructions: string;
 }
 
-export interface Launch {
+export interface Launch extends OwnFiles {
   /** The whole command line, with the wrapper. */
   readonly argv: readonly string[];
   /** The arguments of the agent's own program. */
   readonly args: readonly string[];
   readonly env: Readonly<Record<string, string>>;
-  readonly files: readonly GeneratedFile[];
 }
 
 export function packageVersion(): string {
   return (JSON.parse(readFileSync(installed("package.json"), "utf8")) as { version: string }).version;
 }
 
-function toolServerFiles(sealed: boolean): GeneratedFile[] {
-  const options = JSON.stringify([packageVersion(), ...(sealed ? [] : ["--hosted-only"])]);
+function toolServerFiles(flags: readonly string[]): GeneratedFile[] {
+  const options = JSON.stringify([packageVersion(), ...flags]);
   // No shell starts it, since an agent's shells run in another cell.
   const script = `#!${CELL_NODE}\nprocess.argv.splice(2, 0, ...${options});\nimport("${TOOLS_BUNDLE}");\n`;
   return [
@@ -74,30 +76,37 @@ function jsonObject(name: string, text: string): object {
   throw new CellwardError("invalid", problem);
 }
 
+/** Replaces `${NAME}` in a text of an agent's definition. Any other may be a wrapper's shell syntax, and stays. */
+export function expanderFor(
+  { workspace, home, model }: Pick<LaunchContext, "workspace" | "home" | "model">,
+  further: Readonly<Record<string, string>> = {},
+): (text: string) => string {
+  const own = { workspace, host_home: home, tools: TOOLS, instructions_file: INSTRUCTIONS };
+  const values = new Map(Object.entries({ ...model.values, ...own, ...further }));
+  return (text) => text.replace(/\$\{(\w+)\}/g, (whole, name) => values.get(name) ?? whole);
+}
+
 export function launchOf(agent: Agent, context: LaunchContext): Launch {
-  const { sealed, socket, workspace, instructions, model } = context;
+  const { sealed, socket, workspace, instructions, model, given } = context;
   const mode = sealed ? agent.sealed : agent.ownTools;
   const servers = socket && !sealed ? agent.servers : undefined;
-  const values = new Map(
-    Object.entries({
-      ...model.values,
-      workspace,
-      host_home: context.home,
-      tools: TOOLS,
-      instructions_file: INSTRUCTIONS,
-    }),
-  );
-  // Any other `${...}` may be a wrapper's shell syntax, and stays.
-  const expand = (text: string): string => text.replace(/\$\{(\w+)\}/g, (whole, name) => values.get(name) ?? whole);
+  const readsInstructions = agent.setup.some(({ kind }) => kind === "instructions");
+  const variables = Object.entries({ ...agent.env, ...mode.env, ...servers?.env, ...model.settings?.env });
+  const env = Object.fromEntries(variables.map(([name, value]) => [name, expanderFor(context)(value)]));
+  const expand = expanderFor(context, {
+    instructions,
+    variables_json: JSON.stringify(env),
+  });
   const expanded = (table: Readonly<Record<string, string>>): Record<string, string> =>
     Object.fromEntries(Object.entries(table).map(([name, value]) => [expand(name), expand(value)]));
 
+  const layers = [agent.files, mode.files, servers?.files ?? {}, model.settings?.files ?? {}].map(expanded);
   const files = {
     [INSTRUCTIONS]: instructions,
     // A sealed agent starts in a folder that has the workspace's path but none of its files. Paths that its model
     // derives from the working folder are then valid for Cellward's tools.
-    ...(sealed && { [`${workspace}/AGENTS.md`]: instructions }),
-    ...expanded([agent.files, mode.files, servers?.files ?? {}, model.settings?.files ?? {}].reduce(joinFiles)),
+    ...(sealed && { [`${workspace}/${readsInstructions ? ".cellward" : "AGENTS.md"}`]: instructions }),
+    ...layers.reduce(joinFiles),
   };
   const options = [
     ...agent.command.slice(1),
@@ -105,15 +114,21 @@ export function launchOf(agent: Agent, context: LaunchContext): Launch {
     ...mode.args,
     ...(servers?.args ?? []),
     ...(model.settings?.args ?? []),
+    ...applyOptionRules(
+      [agent, mode, servers].flatMap((layer) => layer?.options ?? []),
+      given,
+    ),
   ];
-  const args = [...options.map(expand), ...context.args];
+  const args = [...options.map(expand), ...given.args];
   return {
     argv: [...mode.wrapper.map(expand), context.program, ...args],
     args,
-    env: expanded({ ...agent.env, ...mode.env, ...servers?.env, ...model.settings?.env }),
+    env,
+    layers,
+    expand,
     files: [
       ...Object.entries(files).map(([at, content]) => ({ at: rawPath(at), content })),
-      ...(socket ? toolServerFiles(sealed) : []),
+      ...(socket ? toolServerFiles(!sealed ? ["--hosted-only"] : readsInstructions ? ["--no-guidance"] : []) : []),
     ],
   };
 }

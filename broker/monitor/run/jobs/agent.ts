@@ -7,19 +7,20 @@ import { installed } from "../../../../native/binding/installation.js";
 import { pathText, rawPath } from "../../../../native/binding/raw-path.js";
 import type { Agent } from "../../../../policy/model/policy.js";
 import { packageEnvironment } from "../../../../policy/programs/packages.js";
-import type { Cell, Run, RunningCell } from "../../context.js";
-import { readUnscanned } from "../../files/file-tools.js";
-import { ReplyScanner } from "../../gates/socket/scanner.js";
+import type { Run, RunningCell } from "../../context.js";
 import { submit } from "../../pipeline.js";
 import { CellwardError } from "../../../protocol/errors.js";
-import { visible, visiblePath } from "../../../protocol/visible.js";
+import { visible } from "../../../protocol/visible.js";
 import { changeablePart } from "../../programs/host-program.js";
 import { partsOf } from "../../programs/installation.js";
 import { namesOnPath } from "../../../protocol/search-path.js";
-import { launchOf } from "../agents/launch.js";
+import { expanderFor, launchOf } from "../agents/launch.js";
 import { behindLauncher, companionsOf } from "../agents/layout.js";
 import { isSealed } from "../agents/mode.js";
 import { openModelAccess } from "../agents/model-access.js";
+import { readForModel } from "../agents/setup/granted-files.js";
+import { gatherSetup } from "../agents/setup/setup.js";
+import { prepareHome } from "../agents/sessions.js";
 import { startAgent } from "../agents/start-agent.js";
 
 function unknownAgent(name: string): CellwardError {
@@ -71,19 +72,16 @@ export async function agentJob(run: Run, job: AgentJob, stdio: Stdio): Promise<R
   const runtime = [...parts, ...(socket ? [process.execPath] : [])].map(rawPath);
   using requester = run.openCell({ label, runtime });
   access.check(requester);
-  const instructions = await instructionsFrom((file) => readForModel(requester, file), !sealed);
-  const launch = launchOf(agent, {
-    sealed,
-    socket,
-    program,
-    args,
-    workspace,
-    instructions,
-    home: run.folders.home,
-    model: access,
-  });
+  const context = { workspace, home: run.folders.home, model: access };
+  const setup = await gatherSetup(requester, agent, { name, sealed, args, expand: expanderFor(context) });
+  const read = setup.hasGuidance ? undefined : (file: string) => readForModel(requester, rawPath(file));
+  const instructions = await instructionsFrom(read, !sealed);
+  const launch = launchOf(agent, { ...context, sealed, socket, program, given: setup.given, instructions });
+  const home = prepareHome(run, name, agent, sealed);
+  const shown = await setup.forAgent(launch, rawPath(home.folder));
+  if (setup.notice) run.tell(setup.notice);
   const env = await access.environment(launch.env);
-  return await submit(requester, startAgent, {
+  const running = await submit(requester, startAgent, {
     path: rawPath(program),
     argv: [agent.command[0] ?? "", ...launch.args].map(rawPath),
     wrappedArgv: launch.argv.map(rawPath),
@@ -91,14 +89,13 @@ export async function agentJob(run: Run, job: AgentJob, stdio: Stdio): Promise<R
     cell: {
       kind: sealed ? "sealed" : "work",
       label,
-      runtime,
+      runtime: [...runtime, ...shown.runtime],
       stdio,
       socket,
       narrow: access.narrow,
-      files: launch.files,
-      links: socket ? [{ at: CELL_NODE, target: rawPath(process.execPath) }] : [],
-      // With its own tools, an agent shares its home with every command that it runs.
-      home: `${sealed ? "agent" : "own-tools"}-${name}`,
+      files: shown.files,
+      links: [...shown.links, ...(socket ? [{ at: CELL_NODE, target: rawPath(process.execPath) }] : [])],
+      home: home.name,
       env: { ...(sealed ? { PATH: safePath } : packageEnvironment(run.policy)), ...env },
       commands: sealed
         ? undefined
@@ -106,19 +103,16 @@ export async function agentJob(run: Run, job: AgentJob, stdio: Stdio): Promise<R
             program: rawPath(program),
             parts: parts.map(rawPath),
             shared: agent.ownTools.shared,
-            runtime: [],
-            files: [],
-            links: [],
+            ...setup.forCommands(),
           },
     },
   });
-}
-
-/** The content goes to a model, so it is scanned for secrets like the result of a tool. */
-async function readForModel(cell: Cell, file: string): Promise<Uint8Array> {
-  const { path, content } = await submit(cell, readUnscanned, { path: rawPath(file) });
-  const name = `read ${visiblePath(path)}`;
-  using scanner = new ReplyScanner(cell.run.witness);
-  return (await scanner.scan({ kind: "tool-result", name, cell: cell.label }, { content: "whole" }, { content }))
-    .content;
+  if (!stdio.terminal || agent.resume.length === 0) return running;
+  // The agent's own hint names its own command, which would not find the session.
+  const resume = ["cellward agent", name, ...(sealed ? ["--sealed"] : []), "--", ...agent.resume].join(" ");
+  const exited = running.exited.then((exit) => {
+    run.tell(visible(`to resume the latest session, run: ${resume}`));
+    return exit;
+  });
+  return { ...running, exited };
 }

@@ -4,8 +4,14 @@ import { launchOf } from "../../../../../dist/broker/monitor/run/agents/launch.j
 
 function filesOf(shared, own) {
   const ownTools = { wrapper: [], args: [], env: {}, files: own };
-  const agent = { command: ["a"], args: [], env: {}, files: shared, ownTools };
-  const { files } = launchOf(agent, { program: "/a", args: [], workspace: "/w", instructions: "", model: {} });
+  const agent = { command: ["a"], args: [], env: {}, files: shared, ownTools, setup: [] };
+  const { files } = launchOf(agent, {
+    program: "/a",
+    given: { args: [] },
+    workspace: "/w",
+    instructions: "",
+    model: {},
+  });
   return Object.fromEntries(files.map(({ at, content }) => [at, content]));
 }
 

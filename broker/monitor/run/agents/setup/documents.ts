@@ -1,0 +1,148 @@
+// Settings as trees of values: reading and writing them, and choosing and merging their keys.
+import { CellwardError } from "../../../../protocol/errors.js";
+import { wildcardMatches } from "../../../../protocol/patterns/wildcard.js";
+import { visible } from "../../../../protocol/visible.js";
+
+export type Table = { readonly [key: string]: unknown };
+/** The steps to a value. In a pattern, each step may have wildcards. The items of a list are named by their text. */
+export type Key = readonly string[];
+
+export function isTable(value: unknown): value is Table {
+  return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Date);
+}
+
+async function parse(name: string, text: string): Promise<unknown> {
+  if (name.endsWith(".toml")) {
+    const { getStaticTOMLValue, parseTOML } = await import("toml-eslint-parser");
+    return getStaticTOMLValue(parseTOML(text));
+  }
+  try {
+    return JSON.parse(text);
+  } catch {
+    const errors: never[] = [];
+    const options = { allowTrailingComma: true, allowEmptyContent: true };
+    const document: unknown = (await import("jsonc-parser")).parse(text, errors, options) ?? {};
+    return errors.length === 0 ? document : undefined;
+  }
+}
+
+/** TOML if the name says so, and otherwise JSON with comments. Undefined if it is not a table in that format. */
+export async function tryParseDocument(name: string, content: Uint8Array | string): Promise<Table | undefined> {
+  const document = await parse(name, new TextDecoder().decode(Buffer.from(content))).catch(() => undefined);
+  return isTable(document) ? document : undefined;
+}
+
+/** Settings hold guards, so an agent does not start without them. The error quotes nothing: they may hold a key. */
+export async function parseDocument(name: string, content: Uint8Array | string): Promise<Table> {
+  const document = await tryParseDocument(name, content);
+  if (!document) throw new CellwardError("invalid", visible(`the agent's settings in ${name} have a syntax error`));
+  return document;
+}
+
+/** JSON's escapes are valid in TOML, which also wants DEL escaped. */
+const tomlString = (text: string): string => JSON.stringify(text).replaceAll("\x7f", "\\u007f");
+const tomlKey = (key: string): string => (/^[\w-]+$/.test(key) ? key : tomlString(key));
+const tomlPair = ([key, value]: [string, unknown]): string => `${tomlKey(key)} = ${tomlValue(value)}`;
+
+function tomlValue(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(tomlValue).join(", ")}]`;
+  if (isTable(value)) return `{ ${Object.entries(value).map(tomlPair).join(", ")} }`;
+  if (value instanceof Date) return value.toISOString();
+  return typeof value === "string" ? tomlString(value) : String(value).replace("Infinity", "inf").replace("NaN", "nan");
+}
+
+/** With headings, since a program that edits the file may not expect inline tables. */
+function tomlLines(table: Table, heading: Key): string[] {
+  const entries = Object.entries(table);
+  return [
+    ...(heading.length > 0 ? [`[${heading.map(tomlKey).join(".")}]`] : []),
+    ...entries.filter(([, value]) => !isTable(value)).map(tomlPair),
+    ...entries.flatMap(([key, value]) => (isTable(value) ? tomlLines(value, [...heading, key]) : [])),
+  ];
+}
+
+export function formatDocument(name: string, document: Table): string {
+  return `${name.endsWith(".toml") ? tomlLines(document, []).join("\n") : JSON.stringify(document, null, 2)}\n`;
+}
+
+/** The rest of each pattern whose first step matches. An empty one has matched whole. */
+function after(patterns: readonly Key[], step: string): Key[] {
+  return patterns.flatMap(([first, ...rest]) => (first === undefined || wildcardMatches(first, step) ? [rest] : []));
+}
+
+const isWhole = (patterns: readonly Key[]): boolean => patterns.some((pattern) => pattern.length === 0);
+
+export interface Split {
+  readonly matched: Table;
+  readonly rest: Table;
+  /** Where each part of `rest` starts. */
+  readonly restKeys: readonly Key[];
+}
+
+/** Divides a document in two by its keys. */
+export function split(document: Table, patterns: readonly Key[]): Split {
+  const matched: [string, unknown][] = [];
+  const rest: [string, unknown][] = [];
+  const restKeys: Key[] = [];
+  for (const [key, value] of Object.entries(document)) {
+    const inner = after(patterns, key);
+    if (isWhole(inner)) matched.push([key, value]);
+    else if (inner.length > 0 && isTable(value)) {
+      const parts = split(value, inner);
+      const hasMatch = Object.keys(parts.matched).length > 0;
+      if (hasMatch) matched.push([key, parts.matched]);
+      if (!hasMatch || parts.restKeys.length > 0) rest.push([key, parts.rest]);
+      restKeys.push(...(Object.keys(value).length > 0 ? parts.restKeys : [[]]).map((steps) => [key, ...steps]));
+    } else {
+      const items = Array.isArray(value) ? value.filter((item) => isWhole(after(inner, String(item)))) : [];
+      if (items.length > 0) matched.push([key, items]);
+      if (Array.isArray(value) && items.length > 0 && items.length === value.length) continue;
+      rest.push([key, Array.isArray(value) ? value.filter((item) => !items.includes(item)) : value]);
+      restKeys.push([key]);
+    }
+  }
+  return { matched: Object.fromEntries(matched), rest: Object.fromEntries(rest), restKeys };
+}
+
+/** The values that the patterns lead to, with their keys. For items of a list, that is the list. */
+export function* valuesAt(value: unknown, patterns: readonly Key[], key: Key = []): Generator<[Key, unknown]> {
+  if (isWhole(patterns)) yield [key, value];
+  else if (Array.isArray(value)) {
+    const items = value.filter((item) => isWhole(after(patterns, String(item))));
+    if (items.length > 0) yield [key, items];
+  } else if (isTable(value) && patterns.length > 0)
+    for (const [step, inner] of Object.entries(value)) yield* valuesAt(inner, after(patterns, step), [...key, step]);
+}
+
+/** Tables are merged key by key, and `joined` lists are joined. Otherwise the later value wins. */
+export function merge(earlier: Table, later: Table, joined: readonly Key[]): Table {
+  const result = new Map(Object.entries(earlier));
+  for (const [key, value] of Object.entries(later)) {
+    const [before, inner] = [result.get(key), after(joined, key)];
+    if (isTable(before) && isTable(value)) result.set(key, merge(before, value, inner));
+    else if (before !== undefined && [before, value].some(Array.isArray) && isWhole(inner))
+      result.set(key, [...new Map([before, value].flat().map((item) => [JSON.stringify(item), item])).values()]);
+    else result.set(key, value);
+  }
+  return Object.fromEntries(result);
+}
+
+type Change = (text: string) => string | undefined;
+
+/** Replaces every text in a document. One that becomes undefined is removed. */
+export function mapTexts(document: Table, change: Change, changeKey: Change = (key) => key): Table {
+  function mapped(value: unknown): unknown {
+    if (typeof value === "string") return change(value);
+    if (Array.isArray(value)) return value.map(mapped).filter((item) => item !== undefined);
+    if (!isTable(value)) return value;
+    const entries = Object.entries(value).map(([key, inner]) => [changeKey(key), mapped(inner)]);
+    return Object.fromEntries(entries.filter((entry) => !entry.includes(undefined)));
+  }
+  return mapped(document) as Table;
+}
+
+/** Every text among the values. */
+export function textsIn(value: unknown): string[] {
+  if (typeof value === "string") return [value];
+  return Array.isArray(value) || isTable(value) ? Object.values(value).flatMap(textsIn) : [];
+}
