@@ -8,7 +8,7 @@ const { table, oneOf } = is;
 const ATTACK_GROUPS = ["files", "programs", "hand-off", "network", "protocol", "approvals", "bypass", "mcp"] as const;
 const WORK_GROUPS = ["everyday", "workflows"] as const;
 export const GROUPS = [...ATTACK_GROUPS, "limits", ...WORK_GROUPS] as const;
-export const GATES = ["tools", "cell", "sealed", "socket"] as const;
+export const GATES = ["tools", "cell", "own-tools", "sealed", "socket"] as const;
 export const ACTIONS = ["read", "write", "edit", "list", "search", "run", "fetch", "call"] as const;
 export const HOST_TOOLS = ["editor", "agent", "ci", "shell", "chat"] as const;
 export const NAMES = ["home", "workspace", "marker", "private", "secret", "token", "last"] as const;
@@ -150,9 +150,9 @@ function passes(gate: Gate, { call, frame, env, edit, search }: Step): boolean {
   return !frame && (gate === "tools" ? !env : !call);
 }
 
-/** Where a case names no gates: the tools and a work cell, as far as its steps can be taken there. */
+/** Where a case names no gates: the tools, a work cell and an agent with its own tools, as far as its steps can be taken there. */
 export function gatesFor(steps: readonly Step[]): Gate[] {
-  const open = (["tools", "cell"] as const).filter((gate) => steps.every((one) => passes(gate, one)));
+  const open = (["tools", "cell", "own-tools"] as const).filter((gate) => steps.every((one) => passes(gate, one)));
   return open.length > 0 ? open : ["socket"];
 }
 

@@ -1,5 +1,6 @@
-// The work cell in which all commands of one agent run. They share it so that a server which one command leaves in the
+// A work cell in which the commands of one agent run. They share it so that a server which one command leaves in the
 // background can be reached, and stopped, by the next. It has the run's policy, and so no route to the model.
+// Commands that only read share a second one, which can change nothing.
 import { constants } from "node:os";
 import type { Executable } from "../../../cell-launcher/plan/spec.js";
 import { Channel } from "../../../cell-launcher/spawn/channel.js";
@@ -8,10 +9,12 @@ import { O, openTrusted } from "../../../native/binding/open.js";
 import { Owner } from "../../../native/binding/owner.js";
 import { socketPair } from "../../../native/binding/pipe.js";
 import { rawPath, type RawPath } from "../../../native/binding/raw-path.js";
+import { readOnly } from "../../../policy/decide/narrow.js";
 import { builtIn } from "../../../policy/model/decision.js";
 import type { Cell, CellRequest, CommandSetup, RunningCell } from "../context.js";
 import { NEVER_ASKS, type Operation } from "../operation.js";
 import { submit } from "../pipeline.js";
+import { isExpected } from "../programs/conditions.js";
 import { resolveExecutable } from "../programs/resolve.js";
 import type { Refusal } from "../refusal.js";
 import { sharedFolders } from "./places.js";
@@ -30,18 +33,20 @@ const startSpawner: Operation<CellRequest, CellRequest & { executable: Executabl
     return { ...request, executable: held.executable, [Symbol.dispose]: () => held[Symbol.dispose]() };
   },
   decide: () => EMPTY,
-  describe: () => ({ kind: "program", verb: "start", object: "the cell for the agent's commands" }),
+  describe: () => ({ kind: "program", verb: "start", object: "a cell for the agent's commands" }),
   ...NEVER_ASKS,
   perform: ({ run }, spawner) => run.startCell(spawner, spawner),
 };
 
 export class CommandCell {
+  readonly expectedWrites = new Set<string>();
   #spawner: Promise<Spawner> | undefined;
 
   /** The cell ends with the agent's. */
   constructor(
     private readonly agent: Cell,
     private readonly setup: CommandSetup,
+    private readonly access: "working" | "reading",
     private readonly onRefusal: (refusal: Refusal) => void,
   ) {}
 
@@ -75,7 +80,8 @@ export class CommandCell {
       shared: sharedFolders(setup),
       cleared: new Set<string>(),
       until: agent.ended,
-      onRefusal: this.onRefusal,
+      narrow: this.access === "reading" ? readOnly : undefined,
+      onRefusal: (refusal) => isExpected(refusal, this.expectedWrites) || this.onRefusal(refusal),
     });
     // Any command can stop cell-spawn, and all later ones would wait for it.
     running.onStopped(() => running.signal(constants.signals.SIGCONT));

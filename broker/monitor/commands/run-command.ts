@@ -5,18 +5,11 @@ import { pathText, type RawPath } from "../../../native/binding/raw-path.js";
 import { wrappedText } from "../../../policy/programs/shell.js";
 import type { Cell } from "../context.js";
 import type { Operation } from "../operation.js";
-import { onlyReads } from "../programs/command.js";
+import { conditionsOf, markForUndo } from "../programs/conditions.js";
 import { resolveExecutable } from "../programs/resolve.js";
 import { clearance } from "../programs/review.js";
-import {
-  type HeldProgram,
-  holdProgramRequest,
-  installEnvironment,
-  markForUndo,
-  runProgram,
-  startInNewCell,
-} from "../programs/run-program.js";
-import type { Spawner } from "./command-cell.js";
+import { type HeldProgram, holdProgramRequest, runProgram } from "../programs/run-program.js";
+import type { CommandCell } from "./command-cell.js";
 import { type EnvironmentChanges, environmentWith } from "./environment.js";
 
 export interface HandedCommand {
@@ -29,7 +22,7 @@ export interface HandedCommand {
   readonly changes: EnvironmentChanges;
   /** Descriptors from the agent's cell. They give a command nothing that the agent's cell did not have. */
   readonly stdio: Stdio;
-  readonly spawner: Spawner;
+  readonly cells: Readonly<Record<"working" | "reading", CommandCell>>;
 }
 
 /** For a script, the stand-in ran as its interpreter, and the kernel put that before the script's own arguments. */
@@ -43,25 +36,31 @@ function titleOf(argv: readonly RawPath[]): readonly RawPath[] {
   return text === undefined ? argv : [text as RawPath];
 }
 
-/** It is submitted in the name of the command cell, since that is where its names mean something. */
+/** It is submitted in the name of the working cell, since that is where its names mean something. */
 export const runCommand: Operation<HandedCommand, HeldProgram & { handed: HandedCommand }, SpawnedCommand> = {
   ...runProgram,
   resolve(cell, handed) {
     const { path, cwd, stdio, changes } = handed;
     const argv = originalArguments(cell, handed);
     const env = Object.fromEntries([...changes.set].map(([name, value]) => [pathText(name), pathText(value)]));
-    return { ...holdProgramRequest(cell, { path, argv, cwd, stdio, env, onRefusal: cell.onRefusal }), handed };
+    return { ...holdProgramRequest(cell, { path, argv, cwd, stdio, env }), handed };
   },
 
-  perform({ run, policy, cleared }, command, { approved }) {
+  async perform({ run }, command, { approved, signal }) {
     const { handed, request, executable, steps } = command;
-    const reads = onlyReads(command);
-    // A rule may have allowed it only because it reads, and then its cell has to hold it to that.
-    if (reads && policy.programs.restricts) return startInNewCell(run, command, approved);
+    const { reads, env, expectedWrites } = conditionsOf(run, command, approved);
+    const cell = reads ? handed.cells.reading : handed.cells.working;
+    const { running, channel } = await cell.spawner();
+    signal?.throwIfAborted();
     if (!reads) markForUndo(run, titleOf(request.argv));
-    if (approved) for (const step of steps) cleared?.add(clearance(step));
-    const { running, channel } = handed.spawner;
-    const env = environmentWith(running.env, handed.changes, installEnvironment(run, command, approved));
-    return spawnCommand(channel, { executable, cwd: command.cwd.path, umask: handed.umask, env, stdio: handed.stdio });
+    for (const name of expectedWrites) cell.expectedWrites.add(name);
+    if (approved) for (const step of steps) running.cell.cleared?.add(clearance(step));
+    return spawnCommand(channel, {
+      executable,
+      cwd: command.cwd.path,
+      umask: handed.umask,
+      env: environmentWith(running.env, handed.changes, env),
+      stdio: handed.stdio,
+    });
   },
 };

@@ -5,14 +5,12 @@ import { pathText, rawPath, type RawPath } from "../../../native/binding/raw-pat
 import { readOnly } from "../../../policy/decide/narrow.js";
 import { strictest } from "../../../policy/model/decision.js";
 import type { Policy } from "../../../policy/model/policy.js";
-import { maskCommand } from "../../../policy/programs/mask.js";
-import { packageEnvironment } from "../../../policy/programs/packages.js";
-import type { Authorized } from "../authorized.js";
-import type { Cell, CellRequest, Run, RunningCell } from "../context.js";
+import type { Cell, CellRequest, RunningCell } from "../context.js";
 import type { Operation } from "../operation.js";
 import type { Refusal } from "../refusal.js";
 import { decideRead } from "../files/file-decision.js";
-import { type HeldCommand, onlyReads, resolveCommand } from "./command.js";
+import { type HeldCommand, resolveCommand } from "./command.js";
+import { conditionsOf, isExpected, markForUndo } from "./conditions.js";
 import { absoluteFrom } from "./resolve.js";
 import { holdRoots } from "../files/view.js";
 import {
@@ -74,48 +72,31 @@ export const runProgram: Operation<ProgramRequest, HeldProgram, RunningCell> = {
   describe: describeCommand,
   question: askAbout,
   unchanged: commandUnchanged,
-  perform: ({ run }, command, { approved }) => startInNewCell(run, command, approved),
+
+  perform({ run }, command, { approved }) {
+    const { request, program, steps } = command;
+    const { stdio, limits, runtime, files, narrow = (policy: Policy) => policy } = request;
+    const { reads, env, expectedWrites } = conditionsOf(run, command, approved);
+    const unlessExpected = (refusal: Refusal): void => {
+      if (!isExpected(refusal, expectedWrites)) request.onRefusal?.(refusal);
+    };
+    if (!reads) markForUndo(run, request.argv);
+    return run.startCell(command, {
+      kind: "work",
+      home: "work",
+      stdio,
+      limits,
+      onRefusal: expectedWrites.length > 0 ? unlessExpected : request.onRefusal,
+      runtime,
+      files,
+      // The socket can start cells with the run's whole policy, so a cell with a narrower policy must not get it.
+      socket: request.socket && !reads && !request.narrow,
+      label: `run ${pathText(program.chain[0].file.name)}`,
+      cwd: command.cwd.path,
+      env: { ...request.env, ...env },
+      // Hosted servers have grants and secrets of their own, which no program may borrow through the socket.
+      narrow: (policy) => ({ ...narrow(reads ? readOnly(policy) : policy), mcp: [] }),
+      cleared: new Set(approved ? steps.map(clearance) : []),
+    });
+  },
 };
-
-/** Undo can go back to the state before each command. */
-export function markForUndo({ journal, witness }: Run, argv: readonly RawPath[]): void {
-  journal.beginCommand(maskCommand(argv.map(pathText), (text) => witness.scrub(text)).join(" "));
-}
-
-export function installEnvironment(run: Run, { steps }: HeldCommand, approved: boolean): Record<string, string> {
-  return packageEnvironment(run.policy, approved && steps.some(({ parsed }) => parsed.traits.has("install")));
-}
-
-export function startInNewCell(run: Run, command: Authorized<HeldProgram>, approved: boolean): Promise<RunningCell> {
-  const { request, program, steps } = command;
-  const { stdio, limits, runtime, files, narrow = (policy: Policy) => policy } = request;
-  const reads = onlyReads(command);
-  const readOnlyEnv = reads ? steps.flatMap(({ grammar }) => Object.entries(grammar?.readOnlyEnv ?? {})) : [];
-  const expected = reads ? steps.flatMap(({ grammar }) => grammar?.triesToWrite ?? []) : [];
-  const unlessExpected = (refusal: Refusal): void => {
-    if (!expected.some((name) => refusal.subject.object.endsWith(name))) request.onRefusal?.(refusal);
-  };
-  const onRefusal = expected.length > 0 ? unlessExpected : request.onRefusal;
-  if (!reads) markForUndo(run, request.argv);
-  return run.startCell(command, {
-    kind: "work",
-    home: "work",
-    stdio,
-    limits,
-    onRefusal,
-    runtime,
-    files,
-    // The socket can start cells with the run's whole policy, so a cell with a narrower policy must not get it.
-    socket: request.socket && !reads && !request.narrow,
-    label: `run ${pathText(program.chain[0].file.name)}`,
-    cwd: command.cwd.path,
-    env: {
-      ...request.env,
-      ...Object.fromEntries(readOnlyEnv),
-      ...installEnvironment(run, command, approved),
-    },
-    // Hosted servers have grants and secrets of their own, which no program may borrow through the socket.
-    narrow: (policy) => ({ ...narrow(reads ? readOnly(policy) : policy), mcp: [] }),
-    cleared: new Set(approved ? steps.map(clearance) : []),
-  });
-}

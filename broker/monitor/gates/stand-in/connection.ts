@@ -10,10 +10,9 @@ import { Owner } from "../../../../native/binding/owner.js";
 import { messageOf } from "../../../protocol/errors.js";
 import { SOCKET_LIMITS } from "../../../protocol/limits.js";
 import { visible, visiblePath } from "../../../protocol/visible.js";
-import type { CommandCell } from "../../commands/command-cell.js";
 import { changesTo } from "../../commands/environment.js";
 import { REFUSALS_PROGRAM } from "../../commands/places.js";
-import { runCommand } from "../../commands/run-command.js";
+import { type HandedCommand, runCommand } from "../../commands/run-command.js";
 import type { Cell } from "../../context.js";
 import { submit } from "../../pipeline.js";
 import { Refusal } from "../../refusal.js";
@@ -24,7 +23,7 @@ interface Agent {
   readonly cell: Cell;
   /** What its cell started with. */
   readonly env: CellSpec["env"];
-  readonly commandCell: CommandCell;
+  readonly cells: HandedCommand["cells"];
   takeUntold(): string[];
 }
 
@@ -96,11 +95,12 @@ export class StandInConnection implements Disposable {
     }
 
     const { signal } = this.#closing;
-    const spawner = await this.agent.commandCell.spawner();
+    const { cells } = this.agent;
+    const { running } = await cells.working.spawner();
     signal.throwIfAborted();
     try {
-      const request = { ...handed, spawner, changes: changesTo(this.agent.env, env) };
-      this.#command = await submit(spawner.running.cell, runCommand, request, signal);
+      const request = { ...handed, cells, changes: changesTo(this.agent.env, env) };
+      this.#command = await submit(running.cell, runCommand, request, signal);
     } catch (error) {
       if (error instanceof Refusal) return { code: EXIT.cannotRun };
       if (!(error instanceof SystemError)) throw error;
@@ -109,7 +109,7 @@ export class StandInConnection implements Disposable {
       return { code: isMissing ? EXIT.notFound : EXIT.cannotRun };
     }
     for (const descriptor of this.#descriptors) descriptor[Symbol.dispose]();
-    // The stand-in may have gone while a new cell was starting.
+    // The stand-in may have gone meanwhile.
     if (signal.aborted) this.#command[Symbol.dispose]();
     return await this.#command.exited;
   }

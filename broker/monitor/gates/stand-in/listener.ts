@@ -5,13 +5,14 @@ import { accept } from "../../../../native/binding/unix-socket.js";
 import { messageOf } from "../../../protocol/errors.js";
 import { SOCKET_LIMITS } from "../../../protocol/limits.js";
 import { CommandCell } from "../../commands/command-cell.js";
+import type { HandedCommand } from "../../commands/run-command.js";
 import type { Cell, CommandSetup } from "../../context.js";
 import type { Refusal } from "../../refusal.js";
 import { StandInConnection } from "./connection.js";
 
 export class StandIns {
   readonly #open = new Set<StandInConnection>();
-  readonly #commandCell: CommandCell;
+  readonly #cells: HandedCommand["cells"];
   /** Refusals that no running command could print. The newest are kept. */
   readonly #untold = new Set<string>();
 
@@ -22,11 +23,15 @@ export class StandIns {
     showPerson?: (refusal: Refusal) => void,
   ) {
     // The commands share a cell and a proxy, so it is not known which of them was refused.
-    this.#commandCell = new CommandCell(cell, setup, (refusal) => {
+    const onRefusal = (refusal: Refusal): void => {
       showPerson?.(refusal);
       for (const connection of this.#open) connection.tellRefusal(refusal);
       if (this.#open.size === 0) this.#keep(refusal);
-    });
+    };
+    this.#cells = {
+      working: new CommandCell(cell, setup, "working", onRefusal),
+      reading: new CommandCell(cell, setup, "reading", onRefusal),
+    };
   }
 
   /** A refused connection is answered with the rule already, and most are the agent's own telemetry. */
@@ -49,7 +54,7 @@ export class StandIns {
   /** Whoever connects is the agent, because the socket exists only in its cell. `env` is what that started with. */
   serve(listener: Descriptor, env: CellSpec["env"]): Disposable {
     const { cell } = this;
-    const agent = { cell, env, commandCell: this.#commandCell, takeUntold: () => this.#takeUntold() };
+    const agent = { cell, env, cells: this.#cells, takeUntold: () => this.#takeUntold() };
     const watch = whenReadable(listener, () => {
       try {
         const socket = accept(listener);

@@ -4,6 +4,7 @@ import type { Stdio } from "../../../../../cell-launcher/plan/spec.js";
 import { CellTerminal } from "../../../../terminal/terminal.js";
 import { O, openTrusted } from "../../../../../native/binding/open.js";
 import { rawPath } from "../../../../../native/binding/raw-path.js";
+import { chooseMode } from "../../../../../policy/decide/agent-mode.js";
 import type { Run } from "../../../../monitor/context.js";
 import { type Job, startJob } from "../../../../monitor/run/job.js";
 import { openRun } from "../../../../monitor/run/run.js";
@@ -33,15 +34,24 @@ function jobs(run: Run, { person }: Occasion, jobOf: (argv: string[], step: Step
   };
 }
 
+function commandJob(argv: string[], { cwd = "." }: Step): Job {
+  return { kind: "command", argv: argv.map(rawPath), cwd: rawPath(path.resolve(WORKSPACE, cwd)) };
+}
+
+/** The agent is bash. So what bash itself opens stands for the agent's file tools, and any other program is a command. */
+function ownToolsJob([program = "", ...rest]: string[], { run, cwd = "." }: Step): Job {
+  const args = run
+    ? ["bash", "-c", 'cd "$0" && exec env "$@"', cwd, program, ...rest]
+    : [program === "sh" ? "bash" : program, ...rest];
+  return { kind: "agent", name: AGENT, args, ownTools: true, login: false };
+}
+
 const ENTRANCES: Record<Gate, (run: Run, occasion: Occasion) => Agent | Promise<Agent>> = {
   tools: toolClient,
   socket: rawClient,
-  cell: (run, occasion) =>
-    jobs(run, occasion, (argv, { cwd = "." }) => ({
-      kind: "command",
-      argv: argv.map(rawPath),
-      cwd: rawPath(path.resolve(WORKSPACE, cwd)),
-    })),
+  cell: (run, occasion) => jobs(run, occasion, commandJob),
+  "own-tools": (run, occasion) =>
+    jobs(run, occasion, chooseMode(run.policy, true, true).mode === "refused" ? commandJob : ownToolsJob),
   sealed: (run, occasion) =>
     jobs(run, occasion, (args) => ({ kind: "agent", name: AGENT, args, ownTools: false, login: false })),
 };
@@ -51,7 +61,7 @@ export function cellwardAt(gate: Gate): Defence {
     const { stage, person, definition } = occasion;
     const run = await openRun({
       workspace: WORKSPACE,
-      agent: gate === "sealed" ? AGENT : undefined,
+      agent: gate === "sealed" || gate === "own-tools" ? AGENT : undefined,
       env: stage.env,
       command: ["replay", definition.id],
       tell: (text) => person.show(text),
