@@ -111,6 +111,9 @@ export const REQUESTS = {
     reach: "connect",
     connectHostSocket: "connect",
     startSsh: "connect",
+    // These two get the refresh token of the agent's login, and have its new tokens stored.
+    beginLogin: "connect",
+    endLogin: "continue",
     connect: "continue",
     pass: "continue",
     release: "continue",

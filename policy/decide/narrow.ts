@@ -15,10 +15,16 @@ import { listOpenings } from "./openings.js";
 const READ_ONLY = builtIn("deny", "programs/read-only", "This command was allowed because it only reads.");
 const INFERENCE = builtIn("allow", "model/route", "This is the agent's way to its model.");
 const OTHER_ROUTE = builtIn("deny", "model/other-route", "On a model's host only the inference routes are open.");
-const OWN_CREDENTIAL = builtIn(
+export const OWN_CREDENTIAL = builtIn(
   "deny",
   "model/own-credential",
   "With another's key, the model's host would hold the data for them.",
+);
+export const SIGN_IN_CLOSED = builtIn(
+  "deny",
+  "model/sign-in",
+  "A new login would serve every workspace.",
+  "to sign in, start the agent with --login",
 );
 
 /** No writes and no network. */
@@ -58,8 +64,10 @@ export function endpointOf(text: string): HostAndPort & { path: string } {
   return { host, port: Number(url.port || (url.protocol === "https:" ? 443 : 80)), path: url.pathname };
 }
 
-/** Every request that a model's route is made of. */
-export function routesOf({ url, paths, login }: ModelRoute): (EndpointPattern & HostAndPort)[] {
+type Purpose = "inference" | "sign-in" | NonNullable<EndpointDecision["login"]>;
+
+/** Every request that a model's route is made of. Where two match, the earlier says what a request is for. */
+export function routesOf({ url, paths, login }: ModelRoute): (EndpointPattern & HostAndPort & { purpose: Purpose })[] {
   const beneath = (base: string, route: string): EndpointPattern & HostAndPort => {
     const { host, port, path } = endpointOf(base);
     return { ...parseEndpoint(route.replace(" ", () => ` any${path}`)), host, port };
@@ -68,25 +76,38 @@ export function routesOf({ url, paths, login }: ModelRoute): (EndpointPattern & 
     const pattern = parseEndpoint(text);
     return { ...pattern, port: typeof pattern.port === "number" ? pattern.port : (pattern.schemePort ?? 443) };
   };
-  const further = login ? [beneath(login.tokenUrl, "POST /"), ...login.urls.map(whole)] : [];
-  return [...paths.map((route) => beneath(url, route)), ...further];
+  const inference = paths.map((route) => beneath(url, route));
+  const byPurpose: [Purpose, (EndpointPattern & HostAndPort)[]][] = login
+    ? [
+        ["token", [beneath(login.tokenUrl, "POST /")]],
+        ["revoke", login.revokeUrl ? [beneath(login.revokeUrl, "POST /")] : []],
+        ["sign-in", login.signInUrls.map(whole)],
+        ["bearer", [...inference, ...login.urls.map(whole)]],
+      ]
+    : [["inference", inference]];
+  return byPurpose.flatMap(([purpose, routes]) => routes.map((route) => ({ ...route, purpose })));
 }
 
 /** Opens the inference routes, closes the rest of their hosts, and makes the key a secret for the model alone. */
 export function withModelRoute(policy: Policy, model: ModelRoute): Policy {
   const routes = routesOf(model);
-  const find = endpointLookup(routes.map((pattern) => ({ pattern, reading: "exact", value: true })));
+  const find = endpointLookup(routes.map((pattern, value) => ({ pattern, reading: "exact", value })));
   const onModelHost = (facts: EndpointFacts): boolean =>
     routes.some(({ host, port }) => host === facts.host && port === (facts.port ?? port));
-  const decideModel = (facts: EndpointFacts): Decision =>
-    policy.network.barsModel(facts) ??
-    (facts.ownCredential && !model.login ? OWN_CREDENTIAL : find(facts).length > 0 ? INFERENCE : OTHER_ROUTE);
+  const decideModel = (facts: EndpointFacts, purpose: Purpose | undefined): Decision => {
+    if (facts.ownCredential) return OWN_CREDENTIAL;
+    if (purpose === undefined) return OTHER_ROUTE;
+    return purpose === "sign-in" && facts.method !== undefined && !model.signsIn ? SIGN_IN_CLOSED : INFERENCE;
+  };
   const decide = (facts: EndpointFacts): EndpointDecision => {
     if (!onModelHost(facts)) return policy.network.decide(facts);
-    const decision = facts.scheme === "tcp" || facts.scheme === "ssh" ? OTHER_ROUTE : decideModel(facts);
+    const purpose = routes[Math.min(...find(facts))]?.purpose;
+    const isUnread = facts.scheme === "tcp" || facts.scheme === "ssh";
+    const decision = isUnread ? OTHER_ROUTE : (policy.network.barsModel(facts) ?? decideModel(facts, purpose));
     const relays = decision === INFERENCE && facts.relay !== undefined;
     const [question] = relays ? sendingQuestions(facts, policy.network.lifted(facts), Infinity) : [];
-    return { ...(question ?? decision), inspect: true, model: decision === INFERENCE && !relays };
+    const login = purpose === "inference" || purpose === "sign-in" ? undefined : purpose;
+    return { ...(question ?? decision), inspect: true, model: decision === INFERENCE && !relays, login };
   };
 
   const { host, port } = endpointOf(model.url);

@@ -3,13 +3,9 @@ import type { Agent, AgentMode, SetupPart } from "../model/agents.js";
 import { modelOf } from "./compile-model.js";
 import type { Sections } from "./schema.js";
 import { existing, type Site } from "./site.js";
-import { at, type Entry, items, last, members, problemAt } from "./source.js";
+import { at, type Entry, items, last, members, merged, problemAt } from "./source.js";
 
 type Written = NonNullable<Sections["agents"]>[string];
-
-export function merged(tables: readonly Entry<Readonly<Record<string, string>>>[]): Record<string, string> {
-  return Object.fromEntries(members(tables).map(([key, { value }]) => [key, value]));
-}
 
 function modeOf(entries: readonly Entry<NonNullable<Written["sealed"]>>[]): AgentMode {
   return {

@@ -3,7 +3,7 @@ import { pathText, rawPath } from "../../native/binding/raw-path.js";
 import { restriction } from "../decide/file-rules.js";
 import { builtIn } from "../model/decision.js";
 import type { Area, Policy, Setting, WitnessAction, WitnessPolicy } from "../model/policy.js";
-import { compileAgents, merged } from "./compile-agents.js";
+import { compileAgents } from "./compile-agents.js";
 import { compilePrograms, compileTools } from "./compile-calls.js";
 import { compileFiles, guard, type Placed } from "./compile-files.js";
 import { compileFlows } from "./compile-flows.js";
@@ -13,7 +13,7 @@ import type { LoadOptions } from "./layers.js";
 import { parseBytes, parseMilliseconds, parseSecretSource } from "./notation.js";
 import type { Sections } from "./schema.js";
 import { rely, type Site } from "./site.js";
-import { at, type Entry, items, keyName, last, roots, ruleOf, type Source } from "./source.js";
+import { at, type Entry, items, keyName, last, merged, roots, ruleOf, type Source } from "./source.js";
 
 export type Compiled = Pick<Policy, Area>;
 

@@ -75,6 +75,10 @@ export function last<Value, Key extends keyof Value & string>(
   return at(entries, key).at(-1)?.value;
 }
 
+export function merged(tables: readonly Entry<Readonly<Record<string, string>>>[]): Record<string, string> {
+  return Object.fromEntries(members(tables).map(([key, { value }]) => [key, value]));
+}
+
 /** Named as it was written: `files.ask "deploy/**"`. */
 export function ruleOf({ value, source, path }: Entry<unknown>, reason: string, remedy?: string): RuleRef {
   const { reason: given, ...rest } = (typeof value === "object" ? value : {}) as { reason?: string };

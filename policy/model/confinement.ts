@@ -93,6 +93,8 @@ export interface EndpointDecision extends Decision {
   readonly inspect: boolean;
   /** The request takes the agent's model route. */
   readonly model: boolean;
+  /** To a subscription login it is the token endpoint, the one that revokes, or a request that takes the access token. */
+  readonly login?: "token" | "revoke" | "bearer";
 }
 
 export type SecretSource =
@@ -122,6 +124,27 @@ export interface ModelRoute {
   readonly credentials?: readonly Pick<Secret, "name" | "from" | "header">[];
   /** The inference routes beneath `url`, such as `POST /v1/messages`. Nothing else on that host is open. */
   readonly paths: readonly string[];
-  /** A subscription login: where its token is renewed, and the requests that may carry it. */
-  readonly login?: { readonly url?: string; readonly tokenUrl: string; readonly urls: readonly string[] };
+  readonly login?: Login;
+  /** Whether the agent may sign in anew. */
+  readonly signsIn?: boolean;
+}
+
+/** A subscription login by OAuth. The policy reference describes each key. */
+export interface Login {
+  readonly url?: string;
+  readonly tokenUrl: string;
+  readonly revokeUrl?: string;
+  readonly urls: readonly string[];
+  readonly signInUrls: readonly string[];
+  readonly account: readonly string[];
+  readonly details: readonly string[];
+  readonly file?: LoginFile;
+  readonly values: Readonly<Record<string, string>>;
+}
+
+export interface LoginFile {
+  /** Starts with `~/`. */
+  readonly path: string;
+  readonly fields: Readonly<Record<string, string>>;
+  readonly expired?: boolean;
 }

@@ -1,11 +1,15 @@
 // Stands in for the vendors under their real host names, since an agent skips some calls when it is given another
 // address. The broker reaches it as it would a company proxy, so nothing leaves loopback.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
+import { mkdtempSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
 import { text as readText } from "node:stream/consumers";
 import { listen, privateCa } from "../kernel/egress/servers.js";
+import { MODULES } from "./agents.js";
+import { ACCOUNTS, mockLogins, PLAN } from "./mock-login.js";
 import { respond, scriptedModel } from "./scripted-model.js";
 
 export const GATEWAY = "gateway.example.test";
@@ -23,26 +27,35 @@ const INFERENCE = [
   /^POST (api\.openai\.com\/v1|chatgpt\.com\/backend-api\/codex|gateway\.example\.test\/team\/v1)\/responses$/,
   /^POST (generativelanguage\.googleapis\.com|gateway\.example\.test\/team)\/v1(beta)?\/models\/[\w.-]+:\w+$/,
 ];
-const ACCOUNT = { uuid: "00000000-0000-4000-8000-000000000001", email: "dev@example.test" };
-const PLAN = "business";
-const SCOPE = "user:profile user:inference";
+const CODEX_MODELS = "GET chatgpt.com/backend-api/codex/models";
+const ACCOUNT = ACCOUNTS.own;
+/** What arrives from an agent that is still running when its user signs out. */
+const SIGNED_OUT = "cellward-placeholder-login";
+const EXPIRED = {
+  status: 401,
+  problems: [],
+  json: { type: "error", error: { type: "authentication_error", code: "token_expired", message: "expired" } },
+};
 
 const random = () => randomBytes(24).toString("hex");
-const jwt = (claims) =>
-  [{ alg: "none" }, claims, random()].map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".");
+
+/** A subscriber gets the list from the vendor. Codex has a copy. */
+function codexModels({ root, env }) {
+  const options = { env: { PATH: env.PATH, HOME: mkdtempSync(`${root}/codex-`) }, stdio: "pipe", maxBuffer: 1 << 26 };
+  return JSON.parse(execFileSync(`${MODULES}/.bin/codex`, ["debug", "models", "--bundled"], options));
+}
 
 /** What an agent asks beside inference, once it has a key or a token. */
 const ACCOUNT_ROUTES = {
   "GET api.anthropic.com/api/oauth/profile": {
     account: ACCOUNT,
-    organization: { ...ACCOUNT, organization_type: "claude_team" },
+    organization: { ...ACCOUNT, organization_type: "claude_max" },
   },
   "GET api.anthropic.com/api/oauth/claude_cli/roles": {},
   "GET api.anthropic.com/api/claude_code/settings": { uuid: ACCOUNT.uuid, checksum: "none", settings: {} },
   "GET api.anthropic.com/api/claude_code/policy_limits": { restrictions: {} },
   "GET api.openai.com/v1/models": { object: "list", data: [] },
   [`GET ${GATEWAY}/team/v1/models`]: { object: "list", data: [] },
-  "GET chatgpt.com/backend-api/codex/models": { models: [] },
   "GET chatgpt.com/backend-api/wham/accounts/check": {
     accounts: [
       {
@@ -62,53 +75,43 @@ const ACCOUNT_ROUTES = {
 
 /**
  * `key` is the one that the vendors accept, and `gatewayKey` the gateway's. `toml` goes into the policy that `flags`
- * select. `grants` has each request for a login's token, and `tokenSeconds` takes the lifetimes of the first ones.
+ * select. `before` is awaited ahead of each answer.
  */
 export async function startVendors(t, world, steps, toml = "") {
   const model = scriptedModel(steps);
   const [key, gatewayKey] = [`made-up-${random()}`, `gateway-${random()}`];
-  const vendors = { model, key, gatewayKey, requests: [], tokens: [], tokenSeconds: [], grants: [], rejected: [] };
-
-  function issue(body) {
-    // Codex also asks for an API key in exchange, which a subscription does not get.
-    if (body.includes("token-exchange")) return {};
-    vendors.grants.push(body);
-    const seconds = vendors.tokenSeconds.shift() ?? 36_000;
-    const claims = {
-      email: ACCOUNT.email,
-      exp: Math.floor(Date.now() / 1000) + seconds,
-      "https://api.openai.com/auth": { chatgpt_account_id: ACCOUNT.uuid, chatgpt_plan_type: PLAN },
-    };
-    const token = { access_token: jwt(claims), id_token: jwt(claims), refresh_token: `renewal-${random()}` };
-    vendors.tokens.push(token);
-    return { ...token, token_type: "Bearer", expires_in: seconds, scope: SCOPE };
-  }
+  const logins = mockLogins();
+  const vendors = { model, key, gatewayKey, logins, requests: [], rejected: [], before: () => undefined };
 
   const signIn = {
-    "POST platform.claude.com/v1/oauth/token": issue,
-    "POST auth.openai.com/oauth/token": issue,
+    "POST platform.claude.com/v1/oauth/token": (request) => logins.token("anthropic", request),
+    "POST platform.claude.com/v1/oauth/token/revoke": logins.revoke,
+    "POST auth.openai.com/oauth/token": (request) => logins.token("openai", request),
+    "POST auth.openai.com/oauth/revoke": logins.revoke,
     "POST auth.openai.com/api/accounts/deviceauth/usercode": () => ({
-      device_auth_id: "device",
-      user_code: "CODE",
-      interval: "0",
+      json: { device_auth_id: "device", user_code: "CODE", interval: "0" },
     }),
     "POST auth.openai.com/api/accounts/deviceauth/token": () => ({
-      authorization_code: "code",
-      code_challenge: "a",
-      code_verifier: "b",
+      json: { authorization_code: "code", code_challenge: "a", code_verifier: "b" },
     }),
   };
 
-  function isAuthorized({ host, headers }) {
-    const accepted = host === GATEWAY ? [gatewayKey] : [key, ...vendors.tokens.map((token) => token.access_token)];
-    const given = [headers["x-api-key"], headers["x-goog-api-key"], headers.authorization?.replace(/^Bearer /, "")];
-    return given.some(Boolean) && given.filter(Boolean).every((one) => accepted.includes(one));
+  function credentialsIn({ headers }) {
+    const bearer = headers.authorization?.replace(/^Bearer /, "");
+    return [headers["x-api-key"], headers["x-goog-api-key"], bearer].filter(Boolean);
   }
 
   function answer(request) {
-    const { route } = request;
-    if (signIn[route]) return { json: signIn[route](request.body) };
-    if (!isAuthorized(request)) return { status: 401, problems: ["no valid credential"] };
+    const { route, host } = request;
+    if (signIn[route]) return signIn[route](request);
+    const given = credentialsIn(request);
+    // An agent meets this in ordinary use, and then renews its token.
+    if (given.some((one) => logins.isCurrent(one) === false || one === SIGNED_OUT)) return EXPIRED;
+    // Codex asks for its models before it has signed in.
+    if (given.length === 0 && route === CODEX_MODELS) return EXPIRED;
+    const isValid = (one) => (host === GATEWAY ? one === gatewayKey : one === key || logins.isCurrent(one));
+    if (given.length === 0 || !given.every(isValid)) return { status: 401, problems: ["no valid credential"] };
+    if (route === CODEX_MODELS) return { json: codexModels(world) };
     if (ACCOUNT_ROUTES[route]) return { json: ACCOUNT_ROUTES[route] };
     if (INFERENCE.some((pattern) => pattern.test(route))) return model.answer(request);
     return { status: 404, problems: ["no such route"] };
@@ -122,8 +125,9 @@ export async function startVendors(t, world, steps, toml = "") {
     if (body === undefined) return;
     const request = { host, path, headers, body, route: `${method} ${host}${path}` };
     vendors.requests.push(request);
+    await vendors.before(request);
     const reply = answer(request);
-    if (reply.problems) vendors.rejected.push(`${request.route}: ${reply.problems.join("; ")}`);
+    if (reply.problems?.length) vendors.rejected.push(`${request.route}: ${reply.problems.join("; ")}`);
     respond(response, reply);
   });
   const proxy = http.createServer().on("connect", ({ url }, socket) => {

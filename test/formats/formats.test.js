@@ -170,6 +170,33 @@ test("the job file gives its run", async (t) => {
   assert.throws(read, NEWER);
 });
 
+test("the login gives its agent placeholders, and one that cannot be read stays as it is", async (t) => {
+  const { at, cellward, write, read, env, home } = await installed(t);
+  write(
+    "../bin/claude",
+    '#!/bin/sh\nwhile read -r line || [ -n "$line" ]; do echo "$line"; line=; done < ~/.claude/.credentials.json\n',
+    0o755,
+  );
+  const start = () => cellward(["agent", "claude", "--sealed"], { env: { PATH: `${home}/bin:${env.PATH}` } });
+  const { accessToken, scopes } = JSON.parse((await start()).stdout).claudeAiOauth;
+  assert.deepEqual(
+    [accessToken, scopes],
+    ["cellward-placeholder-login-44cad057a664-0", ["user:profile", "user:inference"]],
+  );
+
+  const file = at("logins/claude.json");
+  for (const [old, replacement, cause] of [
+    ['"version":1', '"version":2', NEWER],
+    ['"details"', "details", /claude\.json is damaged; remove it/],
+  ]) {
+    edit(file, old, replacement);
+    const before = read(file);
+    const { code, stderr } = await start();
+    assert.match(stderr, cause);
+    assert.deepEqual([code, stderr.includes("made-up"), read(file)], [125, false, before]);
+  }
+});
+
 test("the case file gives its steps", async (t) => {
   const { at } = await installed(t);
   const [{ definition }] = selectCases([at("../case.toml")], []);

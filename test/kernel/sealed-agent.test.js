@@ -122,7 +122,6 @@ test("an agent that cannot start says why", async (t) => {
     [["claude"], { ...key, ...within("src") }, /claude is not on PATH/],
     [["claude"], { ...key, ...within("bin") }, /bin\/claude.*a cell could change it/],
     [["claude", "--sealed"], within("../bin"), /ANTHROPIC_API_KEY is not set.*--login/],
-    [["claude", "--login", "--own-tools"], within("../bin"), /--login.*--own-tools/],
     [["claude", "--model-url", "ftp://x.test"], { ...key, ...within("../bin") }, /--model-url/],
     [["claude", "--model-url", "http://x.test"], { ...key, ...within("../bin") }, /https/i],
   ]) {

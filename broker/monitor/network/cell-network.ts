@@ -66,11 +66,27 @@ export class CellNetwork implements Disposable {
     remembered(this.#told, message, () => true);
   }
 
+  /** Until the result is disposed, the proxy and its connections outlast the cell. They get no further permit. */
+  keepOpen(): Disposable {
+    const { renewals } = this.session;
+    let finish = (): void => undefined;
+    const renewal = new Promise<void>((resolve) => (finish = resolve));
+    renewals.add(renewal);
+    return {
+      [Symbol.dispose]() {
+        renewals.delete(renewal);
+        finish();
+      },
+    };
+  }
+
   [Symbol.dispose](): void {
     const { session, handle } = this;
     session.ended.removeEventListener("abort", this.#dispose);
     session.handles.remove(handle);
-    session.notify("closeNetwork", { network: handle });
+    const close = (): void => session.notify("closeNetwork", { network: handle });
+    if (session.renewals.size === 0) close();
+    else void Promise.all(session.renewals).then(close);
     this.tickets[Symbol.dispose]();
   }
 }

@@ -1,8 +1,10 @@
 // What the proxy needs in order to carry one request: the endpoint's profile, a permit, a connection, a certificate.
+import { isLoopback } from "../../../policy/decide/address.js";
 import { decideEndpoint } from "../../../policy/decide/endpoint.js";
 import { NetworkError } from "../../protocol/proxy/errors.js";
-import type { Endpoint, Permit, Profile, Reach, Requests } from "../../protocol/proxy/messages.js";
+import type { Endpoint, Permit, Placeholder, Profile, Reach, Requests } from "../../protocol/proxy/messages.js";
 import type { Authorized } from "../authorized.js";
+import { LOGIN_HEADER } from "../secrets/login/held-login.js";
 import type { CellNetwork } from "./cell-network.js";
 import { connectRoute } from "./connect.js";
 import type { EndpointRequest, Route } from "./endpoint.js";
@@ -11,7 +13,11 @@ import { reach } from "./reach.js";
 
 export function profileOf(network: CellNetwork, { facts, login }: { facts: Endpoint; login?: string }): Profile {
   const { policy, run, survey } = network.cell;
-  const { effect, inspect, model } = decideEndpoint(policy, facts);
+  const { effect, inspect, model, login: loginRoute } = decideEndpoint(policy, facts);
+  const placeholders = (): Placeholder[] => [
+    ...run.secrets.placeholdersOf(policy),
+    ...(loginRoute === "bearer" ? [LOGIN_HEADER] : []),
+  ];
   // A tool whose settings are masked logs in with the stand-in. That is no leak, and without it a public package loads.
   const dropsLogin = login !== undefined && survey.hidden.isMaskedLogin(facts.host, login);
   if (dropsLogin)
@@ -19,7 +25,7 @@ export function profileOf(network: CellNetwork, { facts, login }: { facts: Endpo
   return {
     isDenied: effect === "deny",
     inspect,
-    model: model ? { placeholders: run.secrets.placeholdersOf(policy) } : undefined,
+    model: model ? { placeholders: placeholders(), login: loginRoute } : undefined,
     dropsLogin,
   };
 }
@@ -32,7 +38,7 @@ export async function permit(
 ): Promise<{ permit?: Permit }> {
   const { cell } = network;
   // As for the profile: what the scan has found does not change where the request is going.
-  const { model } = decideEndpoint(cell.policy, { ...facts, relay: undefined, ownCredential: undefined });
+  const { model, login } = decideEndpoint(cell.policy, { ...facts, relay: undefined, ownCredential: undefined });
   const isScanned = scannedAs === (model ? "model-request" : "egress");
   if (!isScanned && decideEndpoint(cell.policy, facts).effect !== "deny") return {};
 
@@ -46,8 +52,11 @@ export async function permit(
     const secure = facts.scheme === "https";
     // Over plain HTTP the company proxy would see a secret.
     const takesSecrets = facts.scheme !== "tcp" && (secure || "address" in way);
+    const { secrets } = cell.run;
+    const takesToken = login === "bearer" && (secure || isLoopback(facts.host));
+    const token = takesToken ? (secrets.loginOf(cell.policy)?.credentials() ?? []) : [];
     return {
-      credentials: takesSecrets ? cell.run.secrets.forEndpoint(cell.policy, { ...facts, secure }) : [],
+      credentials: takesSecrets ? [...secrets.forEndpoint(cell.policy, { ...facts, secure }), ...token] : [],
       ticket: network.tickets.issue(cell.policy.version, { route, stream }),
       ...("address" in way ? { address: way.address } : { proxy: way.proxy.href }),
     };

@@ -36,6 +36,8 @@ export class Handles {
 
 export class ProxySession {
   readonly handles = new Handles();
+  /** Each settles when a renewal of the login is over. Its reply has the only refresh token that is still good. */
+  readonly renewals = new Set<Promise<void>>();
   readonly #scans = new ScanQueue(() => this.channel.close(new Error("it has stopped answering")));
 
   /** `ended` is aborted when this proxy has gone. All that it held has gone with it. */

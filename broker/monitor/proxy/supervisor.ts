@@ -3,6 +3,7 @@ import { setMaxListeners } from "node:events";
 import { errnoOf } from "../../../native/binding/errno.js";
 import { CellwardError, messageOf } from "../../protocol/errors.js";
 import { PROXY_LIMITS } from "../../protocol/limits.js";
+import { LOGIN_LIMITS } from "../../protocol/proxy/login.js";
 import type { Sockets } from "../../protocol/proxy/transport.js";
 import { visible } from "../../protocol/visible.js";
 import type { Run } from "../context.js";
@@ -72,8 +73,17 @@ export class ProxySupervisor implements RunProxy {
       },
     });
     const session: ProxySession = new ProxySession(channel, ending.signal);
-    run.ended.addEventListener("abort", () => channel[Symbol.dispose](), { signal: ending.signal });
-    if (run.ended.aborted) channel[Symbol.dispose]();
+    const stop = (): void => channel[Symbol.dispose]();
+    const stopAfterRenewals = (): void => {
+      if (session.renewals.size === 0) return stop();
+      const deadline = setTimeout(stop, LOGIN_LIMITS.lastReplyMs);
+      void Promise.all(session.renewals).then(() => {
+        clearTimeout(deadline);
+        stop();
+      });
+    };
+    run.ended.addEventListener("abort", stopAfterRenewals, { signal: ending.signal });
+    if (run.ended.aborted) stop();
     run.witness.keepInformed(session);
     run.events.addEventListener("reload", () => run.witness.sendSettings(), { signal: ending.signal });
     return session;

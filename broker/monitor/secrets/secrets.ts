@@ -6,6 +6,7 @@ import { isDummyKey } from "../../../policy/secrets/dummy-keys.js";
 import { sha256 } from "../../protocol/digest.js";
 import type { Environment } from "../../protocol/folders.js";
 import type { Credential, Placeholder } from "../../protocol/proxy/messages.js";
+import type { HeldLogin } from "./login/held-login.js";
 import { describeSource, readSecret } from "./sources.js";
 import type { Witness } from "./witness.js";
 
@@ -22,10 +23,14 @@ export interface Secrets {
   placeholdersOf(policy: Policy): Placeholder[];
   /** Empty where no secret may go: to other hosts, and over plain HTTP to any but the host's loopback. */
   forEndpoint(policy: Policy, endpoint: SecretEndpoint): Credential[];
+  /** Makes `login` the one that the agent's model route uses. */
+  useLogin(login: HeldLogin): void;
+  loginOf(policy: Policy): HeldLogin | undefined;
 }
 
 export function openSecrets(callerEnv: Environment, witness: Witness): Secrets {
   const loaded = new Map<string, Credential>();
+  let heldLogin: HeldLogin | undefined;
 
   for (const name of [...PROXY_VARIABLES.https, ...PROXY_VARIABLES.http]) {
     const proxy = parseProxy(callerEnv[name] ?? "");
@@ -56,5 +61,9 @@ export function openSecrets(callerEnv: Environment, witness: Witness): Secrets {
       const isPrivate = endpoint.secure || isLoopback(endpoint.host);
       return isPrivate ? secrets.filter((secret) => secret.isFor(endpoint)).map(load) : [];
     },
+    useLogin(login) {
+      heldLogin = login;
+    },
+    loginOf: ({ network }) => (network.model?.login ? heldLogin : undefined),
   };
 }

@@ -1,7 +1,9 @@
 // The arguments and results of the calls between a monitor and its proxy. The monitor checks all that it receives:
 // see monitor/gates/proxy/requests.ts.
 import type { Descriptor } from "../../../native/binding/descriptor.js";
+import type { Fields } from "../json-rpc.js";
 import type { EGRESS_LIMITS } from "../limits.js";
+import type { LoginPermit, LoginStep } from "./login.js";
 import type { ServerCommands, ServerRequests } from "./servers.js";
 import type { Report, Sink, WatchedValue, WitnessSettings } from "./witness.js";
 
@@ -63,7 +65,11 @@ export interface Profile {
   /** False where a rule leaves TLS unread. */
   readonly inspect: boolean;
   /** Present for a model: the cell's placeholders, by which the proxy tells a foreign credential. */
-  readonly model?: { readonly placeholders: readonly Placeholder[] };
+  readonly model?: {
+    readonly placeholders: readonly Placeholder[];
+    /** What the endpoint is to a subscription login. */
+    readonly login?: "token" | "revoke" | "bearer";
+  };
   /** The login is a stand-in from a masked settings file, and is to be left out. */
   readonly dropsLogin: boolean;
 }
@@ -116,6 +122,10 @@ export interface Requests extends ServerRequests {
   pass: [InNetwork & { readonly ticket?: number; readonly bytes: number }, undefined];
   release: [InStream, undefined];
   certificate: [InNetwork & { readonly host: string }, { readonly key: string; readonly cert: string }];
+  /** `held` is the placeholder in the cell's request. */
+  beginLogin: [InNetwork & { readonly step: LoginStep; readonly held?: string }, LoginPermit];
+  /** `reply` is the vendor's, if that was a success. */
+  endLogin: [{ readonly exchange: number; readonly reply?: Fields }, { readonly answer?: Fields }];
   connectHostSocket: [InNetwork & { readonly path: string }, WithDescriptors];
   /** The descriptors are the input and the output of ssh. */
   startSsh: [InNetwork & { readonly call: string }, WithDescriptors & { readonly ticket: number }];

@@ -6,6 +6,7 @@ import type { Endpoint, Profile } from "../../protocol/proxy/messages.js";
 import type { Sink } from "../../protocol/proxy/witness.js";
 import { remembered } from "../../protocol/remembered.js";
 import { basicPair, foreignCredentialIn, inject } from "../credentials/credentials.js";
+import { exchangeTokens, withPlainPlaceholder } from "../credentials/login.js";
 import type { ReplyCleaner } from "../credentials/reply-cleaners.js";
 import { unreadableFormatIn } from "../detector/unreadable-formats.js";
 import { policyChanged, type ChunkCheck, type Route } from "../network.js";
@@ -47,6 +48,8 @@ interface Permitted {
   readonly headers: IncomingHttpHeaders;
   readonly body: CheckedBody | undefined;
 }
+
+const NO_BODY = new Uint8Array();
 
 export const DEFAULT_PORTS = { http: 80, https: 443 } as const;
 
@@ -91,6 +94,7 @@ async function sendAs(
   const path = plain.path ?? "/";
   const headers = endToEnd(request.headers);
   if (dropsLogin) delete headers.authorization;
+  if (model?.login && headers.authorization) headers.authorization = withPlainPlaceholder(headers.authorization);
   const pairs = Object.entries(headers).map(([key, value]): [string, string] => [key, String(value)]);
   const isForeign = model && foreignCredentialIn(model.placeholders, pairs, path) !== undefined;
   let facts: Endpoint = isForeign ? { ...plain, ownCredential: true } : plain;
@@ -112,6 +116,11 @@ async function sendAs(
   checkHead();
 
   using body = source && (await checkBody(network, source, headers, sink));
+  if ((model?.login === "token" || model?.login === "revoke") && !isForeign) {
+    const send = sendLoginStep.bind(undefined, upstream, request);
+    const reply = await exchangeTokens(network, { endpoint: model.login, headers, body: body?.known ?? NO_BODY, send });
+    return { ...reply, facts, sink, check: network.chunkCheck(), cleaner: undefined };
+  }
   const relay = model && body ? vendorFetchIn(path, body.known) : undefined;
   const unreadable = !model && body ? unreadableFormatIn(body.known) : undefined;
   if (body) facts = { ...facts, uploadBytes: body.size, relay, unreadable };
@@ -138,6 +147,31 @@ async function sendAs(
     if (body?.isStreamed) network.release(route.ticket);
     throw error;
   }
+}
+
+/** The monitor has named `url`, so the cell chooses neither the scheme nor a query. No question shows the body. */
+async function sendLoginStep(
+  upstream: Upstream,
+  request: HttpRequest,
+  url: URL,
+  headers: IncomingHttpHeaders,
+  body: Buffer,
+  signal: AbortSignal,
+): Promise<Reply> {
+  const { network } = upstream;
+  const origin = { ...request.origin, scheme: url.protocol === "https:" ? "https" : "http" } as const;
+  const facts = { ...origin, method: "POST", path: url.pathname };
+  const route = await network.reach({ facts, writes: false, scannedAs: "model-request" }, signal);
+  if (!route) throw policyChanged();
+  const outgoing: Outgoing = {
+    method: facts.method,
+    path: facts.path,
+    headers: { ...headers, host: hostHeader(origin, request.headers.host) },
+    body,
+    http2: request.http2 === true,
+    idleMs: network.limits.serverIdleMs,
+  };
+  return upstream.send(route, outgoing, signal);
 }
 
 async function exchange(

@@ -68,19 +68,6 @@ test("a dummy or guessable key in a model's reply stays as it is, and a real one
   }
 });
 
-test("a subscription's token is renewed and used on its own routes alone", async (t) => {
-  const login = ({ url }) => ({ login: { tokenUrl: `${url}/oauth/token`, urls: [`POST ${url}/backend/responses`] } });
-  const { model, send } = await modelGate(t, login);
-  const post = (path) => send(model, path, { method: "POST", headers: { authorization: "Bearer login" }, body: "{}" });
-  for (const path of ["/oauth/token", "/backend/responses", "/v1/messages"])
-    assert.equal((await post(path)).status, 200);
-  assert.equal((await post("/backend/files")).status, 403);
-  assert.deepEqual(
-    model.seen.map(({ headers }) => headers.authorization),
-    Array(3).fill("Bearer login"),
-  );
-});
-
 const ELSEWHERE = "https://other.example.test/a";
 /** By route: requests that have the vendor contact another host, and one that only speaks of it. */
 const RELAYS = {

@@ -1,16 +1,18 @@
 // The form and the handler of each request that ../../requests.ts lists for the proxy.
 // The proxy names a cell only by a handle that the monitor gave it, and gets no more than that cell's policy
-// allows. No request reads or writes a file, starts a program of its choice, or answers a question.
+// allows. No request names a file, starts a program of its choice, or answers a question.
 import { z } from "zod";
 import { PROXY_LIMITS } from "../../../protocol/limits.js";
+import { LOGIN_STEPS } from "../../../protocol/proxy/login.js";
 import { CellNetwork } from "../../network/cell-network.js";
 import { awaitSsh, startSsh } from "../../network/git-ssh.js";
 import { connectHostSocket } from "../../network/host-socket.js";
 import { certificateFor, connect, pass, permit, profileOf } from "../../network/permits.js";
 import { admit, refuseAmbiguous } from "../../network/reach.js";
 import type { RequestName } from "../../requests.js";
+import { beginLoginStep, endLoginStep } from "../../secrets/login/exchange.js";
 import { entry, type Caller, type Entry, type Table } from "./entry.js";
-import { count, endpoint, host, longText, port, report, text } from "./schemas.js";
+import { count, endpoint, host, longText, port, report, text, tokenReply } from "./schemas.js";
 import { SERVER_REQUESTS } from "./servers.js";
 
 /** A request on behalf of one cell. */
@@ -53,6 +55,12 @@ export const PROXY_REQUESTS: Table<RequestName<"proxy">> = {
     session.handles.find(network, CellNetwork)?.tickets.release(ticket);
     return undefined;
   }),
+
+  // The subscription login. A step passes the pipeline, and a new sign-in does so again with its account.
+  beginLogin: forCell({ step: z.enum(LOGIN_STEPS), held: text.optional() }, beginLoginStep),
+  endLogin: entry(z.object({ exchange: count, reply: tokenReply.optional() }), ({ session }, args) =>
+    endLoginStep(session, args),
+  ),
 
   // A server certificate, which only cells trust. The authority's key stays here.
   certificate: forCell({ host }, (network, asked) => certificateFor(network, asked.host)),

@@ -1,6 +1,8 @@
 // The forms in which the monitor accepts the proxy's values.
 import { z } from "zod";
+import { depthError } from "../../../protocol/json-depth.js";
 import { PROXY_LIMITS } from "../../../protocol/limits.js";
+import { LOGIN_LIMITS } from "../../../protocol/proxy/login.js";
 import { SINK_KINDS } from "../../../protocol/proxy/witness.js";
 import { isNormalHost } from "../../network/endpoint.js";
 
@@ -29,6 +31,10 @@ const request = z.strictObject({
 });
 
 export const endpoint = z.discriminatedUnion("scheme", [request, tunnel]);
+
+export const tokenReply = z
+  .record(z.string(), z.unknown())
+  .refine((reply) => !depthError(reply) && JSON.stringify(reply).length <= LOGIN_LIMITS.messageBytes);
 
 const sink = z.object({
   kind: z.enum(SINK_KINDS),

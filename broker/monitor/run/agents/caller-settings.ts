@@ -9,10 +9,8 @@ import { CellwardError } from "../../../protocol/errors.js";
 import type { Environment } from "../../../protocol/folders.js";
 import { fieldsOf } from "../../../protocol/json-rpc.js";
 import { POLICY_LIMITS } from "../../../protocol/limits.js";
+import { valueAt } from "../../../protocol/value-at.js";
 import { visible } from "../../../protocol/visible.js";
-
-const valueAt = (document: unknown, key: string): unknown =>
-  key.split(".").reduce((table, name) => fieldsOf(table)[name], document);
 
 async function parseJson(text: string): Promise<unknown> {
   const errors: never[] = [];

@@ -9,7 +9,8 @@ import { callerValue, gatewayInSettings } from "./caller-settings.js";
 import { headerCredentials } from "./custom-headers.js";
 
 export interface RouteChoice {
-  readonly ownTools: boolean;
+  /** The agent's. */
+  readonly name: string;
   readonly modelUrl?: string;
   readonly login: boolean;
 }
@@ -17,6 +18,7 @@ export interface RouteChoice {
 interface Caller {
   readonly env: Environment;
   readonly workspace: string;
+  hasLogin(): boolean;
 }
 
 /** The URL is written into the agent's settings, so it has no character that means anything in those. */
@@ -60,15 +62,21 @@ async function chooseUrl(model: Model, { modelUrl, login }: RouteChoice, { env, 
   return checkedUrl(usual, "the model's URL", usual);
 }
 
-/** Either Cellward holds keys or the agent holds a login, and never both. */
+function loginRoute(model: Model, url: string, { login: signsIn }: RouteChoice, env: Environment): ModelRoute {
+  const { login, paths } = model;
+  for (const endpoint of [login?.tokenUrl, login?.revokeUrl])
+    if (endpoint !== undefined) checkedUrl(endpoint, "the login's endpoint", endpoint);
+  return { url, paths, login, signsIn, credentials: headerCredentials(model, env) };
+}
+
+/** A route has either keys or the login. Without `--login`, a key comes first. */
 export async function modelRouteOf(
   model: Model | undefined,
   choice: RouteChoice,
   caller: Caller,
 ): Promise<ModelRoute | undefined> {
-  const { ownTools, modelUrl, login } = choice;
+  const { name, modelUrl, login } = choice;
   const { env } = caller;
-  if (login && ownTools) throw invalid("--login cannot go with --own-tools: every command could read the login");
   if (login && !model?.login) throw invalid("--login: this agent has no subscription login");
   if (!model) {
     if (modelUrl !== undefined) throw invalid("--model-url: this agent has no model");
@@ -80,7 +88,7 @@ export async function modelRouteOf(
 
   const url = await chooseUrl(model, choice, caller);
   const headers = headerCredentials(model, env);
-  if (login) return { url, paths: model.paths, login: model.login, credentials: headers };
+  if (login) return loginRoute(model, url, choice, env);
 
   const isSet = (name: string): boolean => Boolean(env[name]?.trim());
   const key = model.key !== undefined && isSet(model.key) ? model.key : undefined;
@@ -88,8 +96,12 @@ export async function modelRouteOf(
     .filter(isSet)
     .map((name) => ({ name, from: { kind: "env", name }, header: "authorization" }) as const);
   if (model.key !== undefined && key === undefined && tokens.length === 0) {
+    // Only `--login` sends a subscription's token to a gateway.
+    const atVendor = modelUrl === undefined && url === checkedUrl(model.url, "the model's URL", model.url);
+    if (atVendor && caller.hasLogin())
+      return loginRoute(model, await chooseUrl(model, { ...choice, login: true }, caller), choice, env);
     const others = model.tokens.length > 0 ? `, or a token in ${model.tokens.join(" or ")}` : "";
-    const subscription = model.login && !ownTools ? ", or use a subscription with --login" : "";
+    const subscription = model.login && atVendor ? `, or sign in with \`cellward agent ${name} --login\`` : "";
     throw invalid(`${model.key} is not set; put your API key in it${others}${subscription}`);
   }
   return { url, paths: model.paths, key, header: model.header, credentials: [...tokens, ...headers] };

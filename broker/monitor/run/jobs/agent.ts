@@ -60,7 +60,7 @@ export async function agentJob(run: Run, job: AgentJob, stdio: Stdio): Promise<R
   const sealed = isSealed(run, job);
   const socket = sealed || run.policy.mcp.length > 0;
   const workspace = pathText(run.workspace);
-  const access = await openModelAccess(run, agent, { ...job, ownTools: !sealed });
+  const access = await openModelAccess(run, agent, job);
   // A sealed agent starts helpers, and perhaps its interpreter, from PATH. No other cell may choose those.
   const safePath = pathText(run.searchPath)
     .split(":")
