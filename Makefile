@@ -7,11 +7,13 @@ BIN := node_modules/.bin
 PARTS := broker cell-launcher native policy
 SOURCES := $(shell find $(PARTS) -name '*.ts' ! -name '*.d.ts')
 TESTS ?= $(shell find test -name '*.test.js' ! -path '*/node_modules/*' | sort)
-RUN_TESTS = node --test --test-concurrency=3 --test-reporter=spec $(TESTS)
+# Many tests wait on a timer, so there are more at once than CI has cores. They reach only their own servers, and Node
+# would parse the caller's certificates at each start.
+RUN_TESTS = env -u NODE_EXTRA_CA_CERTS node --test --test-concurrency=4 --test-reporter=spec $(TESTS)
 TRUSTED := $(addprefix broker/,monitor proxy daemon exporter terminal protocol) native \
 	$(addprefix policy/,model language decide programs git secrets presets) $(addprefix cell-launcher/,plan spawn)
 
-.PHONY: all build setup test-needs test test-all test-without-cells check format install uninstall demo trusted clean
+.PHONY: all build setup test-needs test test-all test-without-cells check check-types check-style format install uninstall demo trusted clean
 all: build
 .DELETE_ON_ERROR:
 
@@ -46,8 +48,12 @@ test-without-cells: TESTS = $(shell grep -LE 'support/(world|mcp-client)|harness
 test-without-cells: build
 	$(RUN_TESTS)
 
-check: dist/broker/protocol/generated/cell.js
+check: check-types check-style
+
+check-types: dist/broker/protocol/generated/cell.js
 	$(BIN)/tsc
+
+check-style: dist/broker/protocol/generated/cell.js
 	$(BIN)/eslint .
 	$(BIN)/prettier --check --log-level warn .
 

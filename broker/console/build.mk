@@ -7,6 +7,6 @@ $(CONSOLE)/main.js: $(wildcard broker/console/page/*) | node_modules/.package-lo
 
 # The page has a browser's types, and not Node's.
 .PHONY: check-console
-check: check-console
+check-types: check-console
 check-console: | node_modules/.package-lock.json
 	$(BIN)/tsc -p broker/console/page
