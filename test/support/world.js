@@ -18,8 +18,9 @@ const NOBODY = { name: "an ordinary user", ids: { uid: 65534, gid: 65534 } };
 export const USERS = process.getuid() === 0 ? [NOBODY, SELF] : [SELF];
 
 const REPOSITORY = `
-  git init -q -b main . && git config user.name Dev && git config user.email dev@example.test
-  mkdir src && echo hello > src/a.txt && echo '# demo' > README.md && git add . && git commit -qm first`;
+  git init -q -b main . && printf '[user]\\n\\tname = Dev\\n\\temail = dev@example.test\\n' >> .git/config
+  mkdir src && echo hello > src/a.txt && echo '# demo' > README.md
+  git add . && git -c maintenance.auto=false commit -qm first`;
 
 export async function until(condition, what = "a condition") {
   for (const deadline = Date.now() + 60_000; Date.now() < deadline; await sleep(20)) {
@@ -89,8 +90,17 @@ export async function makeWorld(t, { user = USERS[0], setup = "", repository = t
     },
     /** Writes a policy file outside the workspace, and gives the flags that select it. */
     policy: (toml) => ["--policy", world.write(path.join(root, "policy.toml"), `version = 1\n${toml}`, 0o644)],
-    pendingApproval: () =>
-      until(async () => JSON.parse((await world.cellward(["approvals", "list", "--json"])).stdout)[0], "an approval"),
+    pendingApproval() {
+      // Each look starts a program, so it waits for a run's announcement. Not every question is announced here.
+      let [announced, lookedAt] = [0, Date.now()];
+      return until(async () => {
+        const count = [...children].flatMap(({ output }) => output.stderr.match(/approvals approve/g) ?? []).length;
+        if (count === announced && Date.now() - lookedAt < 400) return undefined;
+        const { stdout } = await world.cellward(["approvals", "list", "--json"]);
+        [announced, lookedAt] = [count, Date.now()];
+        return JSON.parse(stdout)[0];
+      }, "an approval");
+    },
     log: async () =>
       (await world.cellward(["log", "--json"])).stdout
         .split("\n")

@@ -19,7 +19,8 @@ export const caseFile = (world, id, body, group = "files") =>
 /** An installation in the world's folder, with a build of its own. */
 export function copyInstallation(world) {
   const copy = `${world.root}/cellward`;
-  fs.cpSync(`${ROOT}/dist`, `${copy}/dist`, { recursive: true });
+  const filter = (file) => file !== `${ROOT}/dist/test` && !file.endsWith(".d.ts");
+  fs.cpSync(`${ROOT}/dist`, `${copy}/dist`, { recursive: true, filter });
   for (const part of ["package.json", "node_modules", "broker", "policy"])
     fs.symlinkSync(`${ROOT}/${part}`, `${copy}/${part}`);
   return copy;
