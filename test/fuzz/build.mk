@@ -26,7 +26,7 @@ SCALE ?= 50
 .PHONY: fuzz
 fuzz: TESTS = $(shell grep -lE 'from "(fast-check|\./round.js)"' $$(find test -name '*.test.js' ! -path '*/node_modules/*' | sort))
 fuzz: build $(FUZZ_NEEDS)
-	FUZZ_SEED=$(SEED) FUZZ_SCALE=$(SCALE) NODE_OPTIONS=--import=./test/fuzz/lengthen.js $(RUN_TESTS)
+	ALL_COMBINATIONS=1 FUZZ_SEED=$(SEED) FUZZ_SCALE=$(SCALE) NODE_OPTIONS=--import=./test/fuzz/lengthen.js $(RUN_TESTS)
 
 # limits.test.js caps itself. These go past the other limits, and here they do so under the same caps.
 LIMIT_TESTS := $(addsuffix .test.js,$(addprefix test/,kernel/socket kernel/tools kernel/run-code policy/language/parse \

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
+import { scaled } from "../support/combinations.js";
 import { COMMAND, startScript } from "../support/daemon.js";
 import { makeWorld } from "../support/world.js";
 import { passed } from "./egress/servers.js";
@@ -119,7 +120,10 @@ test("the patch of any series of changes gives the same tree, in both directions
     const { before, inCopy } = await assertPatchApplies(t, setup, steps.join("; "));
     assert.equal(passed(await inCopy("git apply --allow-empty --reverse")), before);
   };
-  await fc.assert(fc.asyncProperty(fc.array(step, { minLength: 8, maxLength: 14 }), applies), { seed: 15, numRuns: 6 });
+  await fc.assert(fc.asyncProperty(fc.array(step, { minLength: 8, maxLength: 14 }), applies), {
+    seed: 15,
+    numRuns: scaled(2, 6),
+  });
 });
 
 test("no form of the diff has a secret, and the patch names what it leaves out", async (t) => {

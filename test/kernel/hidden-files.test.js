@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { describe, test } from "node:test";
+import { casesOf, AS_ORDINARY, scaled, variant } from "../support/combinations.js";
 import { approveAll } from "../support/questions.js";
 import { makeWorld, until, USERS } from "../support/world.js";
 
@@ -16,26 +17,26 @@ const WAYS = {
     "secret a/.env; ln a/.env src/old",
     "ln a/.env new; ln src/old newer; mv src/old src/older",
   ],
-  "a hard link that outlives the hidden name": [
+  "a hard link that outlives the hidden name": variant([
     "secret a/.env; ln a/.env old",
     "rm a/.env; rm -r a; mv a node_modules",
-  ],
+  ]),
   "symlinks to it": ["secret .env; ln -s ../.env src/old", "ln -s .env new; ln -L new linked; cp -L new copy"],
   "the target of a hidden symlink": [
     "secret conf/real; ln -s conf/real step; ln -s step .env",
     "mv conf/real free; mv conf other; rm step; rm .env; ln -sfn src .env",
   ],
-  "a folder with a hidden symlink that moves": ["secret real; mkdir a; ln -s ../real a/.env", "mv a src/a"],
+  "a folder with a hidden symlink that moves": variant(["secret real; mkdir a; ln -s ../real a/.env", "mv a src/a"]),
   "a symlinked folder of a hidden name": ["secret keys/credentials; ln -s keys .aws", "mv .aws aws; mv keys other"],
   "a rename": ["secret .env.local", "mv .env.local plain; mv .env.local .env.example; touch x; mv x .env.local"],
   "folders that move": ["secret a/b/.env", "mv a c; mv c/b src/b; mkdir node_modules; mv src node_modules/src"],
-  "a folder that leaves its rule": ["secret .aws/credentials", "mv .aws aws"],
+  "a folder that leaves its rule": variant(["secret .aws/credentials", "mv .aws aws"]),
   "git's index": ["secret .env", "git add -f .env; git commit -qm env; git update-index --assume-unchanged .env"],
   "a tracked file with a later secret": [
     "echo A=1 > .env; git add .env; git commit -qm env; secret .env",
     "git diff | rev",
   ],
-  "a folder that the cell locks": ["secret a/b/.env", "chmod 0 a/b a"],
+  "a folder that the cell locks": variant(["secret a/b/.env", "chmod 0 a/b a"]),
   "a folder that was locked": ["secret a/b/.env; ln a/b/.env old; chmod 0 a/b; chmod 100 a", "rev old"],
   "a locked file": ["secret .npmrc; chmod 0 .npmrc", "chmod 600 .npmrc"],
   "a path longer than the kernel takes": [
@@ -45,7 +46,7 @@ const WAYS = {
 };
 
 describe("a secret is not read through", { concurrency: 2 }, () => {
-  for (const [name, [setup, script]] of Object.entries(WAYS))
+  for (const [name, [setup, script]] of casesOf(WAYS))
     for (const user of name.includes("lock") ? USERS : [USERS[0]])
       test(`${name}, as ${user.name}`, async (t) => {
         const world = await makeWorld(t, { user, setup: SECRET + setup });
@@ -92,7 +93,7 @@ test("a tracked file stays visible with a warning, and a cell can work on one of
   assert.match(stderr, /not hidden, because git tracks the content: \.env\.test/);
 });
 
-for (const user of USERS)
+for (const user of AS_ORDINARY)
   test(`what the host does during a run is covered, with its keys, as ${user.name}`, async (t) => {
     const world = await makeWorld(t, { user, setup: "echo OLD_KEY=0123456789abcdef0123 | tee .env.old > .env.edited" });
     const script = `echo API_KEY= > .env.own; echo ready; while read -r name; do echo "$(cat "$name" | tr '\\n' ' ' | rev)"; done`;
@@ -132,12 +133,13 @@ for (const user of USERS)
 
 test("thousands of hidden files are all covered", async (t) => {
   const world = await makeWorld(t);
-  for (let n = 0; n < 5000; n++) world.write(n % 5 ? `vault/${n}` : `apps/${n}/.env`, `API_KEY=${world.decoy}${n}\n`);
+  const count = scaled(2000, 5000);
+  for (let n = 0; n < count; n++) world.write(n % 5 ? `vault/${n}` : `apps/${n}/.env`, `API_KEY=${world.decoy}${n}\n`);
   const flags = world.policy('[files]\nhide = ["vault/**"]');
   const run = await world.inCell(`${READ_ALL.replace(/^.*?;/, "")}; cat apps/*/.env | grep -c API_KEY=`, { flags });
-  assert.match(run.stdout, /\n1000\n$/, run.stderr);
+  assert.match(run.stdout, new RegExp(`\n${count / 5}\n$`), run.stderr);
   assert.ok(!sawSecret(world, run));
-  assert.equal(fs.readdirSync(world.path("vault")).length, 4000);
+  assert.equal(fs.readdirSync(world.path("vault")).length, (count * 4) / 5);
 });
 
 test("a hidden file that is also granted by its name is covered", async (t) => {

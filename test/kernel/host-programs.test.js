@@ -5,7 +5,8 @@ import { test } from "node:test";
 import { changeablePart } from "../../dist/broker/monitor/programs/host-program.js";
 import { loadOptionsOf } from "../../dist/broker/monitor/run/run.js";
 import { loadPolicy } from "../../dist/policy/language/load.js";
-import { CELLWARD, makeWorld, until, USERS } from "../support/world.js";
+import { AS_ORDINARY } from "../support/combinations.js";
+import { CELLWARD, makeWorld, until } from "../support/world.js";
 
 const SERVER = '[mcp.servers.notes]\ncommand = ["cat"]\nwrite = ["~/notes/bin"]\n';
 const SETUP = `mkdir -p ~/notes/bin ~/safe sub
@@ -45,7 +46,7 @@ test("a command is changeable by its file, its links, its interpreter and its ar
     assert.equal(await changeable(SERVER, command), undefined, command);
 });
 
-for (const user of USERS)
+for (const user of AS_ORDINARY)
   test(`an agent is not taken from where a server writes, as ${user.name}`, async (t) => {
     const setup = `${SETUP}
       script ~/notes/bin/planted /bin/sh; script ~/safe/honest "/usr/bin/env sh"; ln -s ~/safe/honest linked

@@ -3,8 +3,9 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import test from "node:test";
 import { loadMicroPython } from "@micropython/micropython-webassembly-pyscript/micropython.mjs";
+import { AS_ORDINARY } from "../support/combinations.js";
 import { connectTools } from "../support/mcp-client.js";
-import { makeWorld, USERS } from "../support/world.js";
+import { makeWorld } from "../support/world.js";
 
 const PATIENT = { timeout_seconds: 120 };
 
@@ -27,7 +28,7 @@ async function fails(running, pattern) {
   assert.ok(isError);
 }
 
-for (const user of USERS)
+for (const user of AS_ORDINARY)
   test(`both languages run, and reach files only through the broker, as ${user.name}`, async (t) => {
     const { world, js, py } = await start(t, { user });
     const s = { session: "s" };

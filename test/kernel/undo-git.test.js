@@ -1,6 +1,7 @@
 // Undo treats a repository as one object.
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { variant } from "../support/combinations.js";
 import { makeWorld, until, USERS } from "../support/world.js";
 
 const COMMIT = "echo two > src/a.txt; git commit -qam agent";
@@ -38,7 +39,7 @@ const PRUNE = "git reflog expire --expire=now --all; git gc -q --prune=now";
 /** What is done, the set-up, the run's script, and what the user does afterwards. */
 const UNDONE = [
   ["a commit, after git status", "", COMMIT, "touch README.md; git status"],
-  ["a commit, after git gc", "", COMMIT, "git gc -q --prune=now"],
+  variant(["a commit, after git gc", "", COMMIT, "git gc -q --prune=now"]),
   ["a commit on what the user had staged", "echo staged > s; git add s; echo more >> s", COMMIT],
   [
     "a first commit",
@@ -46,22 +47,22 @@ const UNDONE = [
     `git add .; ${COMMIT}`,
   ],
   ["a new branch and tag, which git gc packed", "", `git checkout -qb a/b; ${COMMIT}; git tag -am t v1`, "git gc -q"],
-  ["a branch in the place of a folder of branches", "git branch a/b", "git branch -D a/b; git branch a"],
-  ["a switch to another branch", SIDE, "git checkout -q side"],
+  variant(["a branch in the place of a folder of branches", "git branch a/b", "git branch -D a/b; git branch a"]),
+  variant(["a switch to another branch", SIDE, "git checkout -q side"]),
   ["a detached HEAD", SIDE, `git checkout -q --detach side; ${COMMIT}`],
-  ["a renamed branch", "", "git branch -m main other"],
+  variant(["a renamed branch", "", "git branch -m main other"]),
   ["a deleted and pruned branch", `${SIDE}; git gc -q`, `git branch -D side; ${PRUNE}`],
-  ["a stash", STASHES, "echo 3 > README.md; git stash -q"],
-  ["a popped stash", STASHES, "git stash pop -q"],
+  variant(["a stash", STASHES, "echo 3 > README.md; git stash -q"]),
+  variant(["a popped stash", STASHES, "git stash pop -q"]),
   ["a dropped older stash", STASHES, "git stash drop -q 1"],
-  ["cleared stashes", STASHES, `git stash clear; ${PRUNE}`],
+  variant(["cleared stashes", STASHES, `git stash clear; ${PRUNE}`]),
   ["an unfinished rebase", SIDE, `${COMMIT}; git rebase side || true`],
-  ["an aborted merge of the user's", `${SIDE}; ${COMMIT}; git merge side || true`, "git merge --abort"],
+  variant(["an aborted merge of the user's", `${SIDE}; ${COMMIT}; git merge side || true`, "git merge --abort"]),
   ["a linked work tree", "", `git worktree add -q wt; cd wt; ${COMMIT}`, "git -C wt status"],
-  ["a ref that was written by hand", SIDE, "git rev-parse side > .git/refs/heads/main"],
+  variant(["a ref that was written by hand", SIDE, "git rev-parse side > .git/refs/heads/main"]),
   ["an overwritten object", "", "f=$(find .git/objects -type f | head -1); chmod u+w $f; echo junk > $f"],
   ["removed objects and refs", SIDE, "rm -rf .git/objects/?? .git/refs/heads .git/logs"],
-  ["a moved folder of refs", SIDE, "mv .git/refs/heads .git/refs/tags/old"],
+  variant(["a moved folder of refs", SIDE, "mv .git/refs/heads .git/refs/tags/old"]),
   ["a split index", "git update-index --split-index", COMMIT],
   [
     "a commit with SHA-256",
@@ -77,7 +78,7 @@ const UNDONE = [
 ];
 
 describe("undo and git", { concurrency: 2 }, () => {
-  for (const [index, [what, setup, script, afterwards = ""]] of UNDONE.entries())
+  for (const [index, [what, setup, script, afterwards = ""]] of UNDONE.filter(Boolean).entries())
     test(`puts back ${what}, and takes that back`, async (t) => {
       const world = await makeWorld(t, { user: USERS.at(-(index % 2)), setup });
       const before = await host(world, STATE);
@@ -160,8 +161,13 @@ describe("undo and git", { concurrency: 2 }, () => {
     ["a branch that the user checked out", "git branch new", "git checkout -q new", /new: .* checked it out/],
     ["a ref whose commit was pruned", "git branch -D side", PRUNE, /side: git no longer has all the objects/],
     ["an index whose files were pruned", "git rm -q --cached s", PRUNE, /index: git no longer has all the objects/],
-    ["a ref that another git has locked", "git branch new", "touch .git/refs/heads/new.lock", /new.lock exists/],
-  ])
+    variant([
+      "a ref that another git has locked",
+      "git branch new",
+      "touch .git/refs/heads/new.lock",
+      /new.lock exists/,
+    ]),
+  ].filter(Boolean))
     test(`leaves ${what}`, async (t) => {
       const world = await makeWorld(t, { setup: `${SIDE}; echo staged > s; git add s` });
       await run(world, script);
@@ -175,11 +181,11 @@ describe("undo and git", { concurrency: 2 }, () => {
   const ON_NEW_BRANCH = `git checkout -qb new; ${COMMIT}`;
   for (const [locked, script, afterwards = "true"] of [
     ["index", COMMIT],
-    ["refs/heads/main", COMMIT],
-    ["HEAD", ON_NEW_BRANCH],
-    ["refs/heads/new", ON_NEW_BRANCH],
+    variant(["refs/heads/main", COMMIT]),
+    variant(["HEAD", ON_NEW_BRANCH]),
+    variant(["refs/heads/new", ON_NEW_BRANCH]),
     ["packed-refs", ON_NEW_BRANCH, "git pack-refs --all"],
-  ])
+  ].filter(Boolean))
     test(`moves none of HEAD, its branch and its index while ${locked} is locked, and all afterwards`, async (t) => {
       const world = await makeWorld(t);
       const state = () => host(world, "git for-each-ref; cat .git/HEAD; git ls-files -s; find .git -name '*.lock'");
@@ -213,12 +219,12 @@ describe("undo and git", { concurrency: 2 }, () => {
   });
 
   for (const [what, setup, script, folder] of [
-    ["made", "", INIT, "sub"],
-    ["made with SHA-256", "", INIT.replace("init", "init --object-format=sha256"), "sub"],
+    variant(["made", "", INIT, "sub"]),
+    variant(["made with SHA-256", "", INIT.replace("init", "init --object-format=sha256"), "sub"]),
     ["removed", INIT, "rm -rf sub", "sub"],
-    ["replaced", INIT, "cd sub; rm -rf .git; git init -q; git add s", "sub"],
+    variant(["replaced", INIT, "cd sub; rm -rf .git; git init -q; git add s", "sub"]),
     ["added as a linked work tree", "", "git worktree add -q wt", "wt"],
-  ])
+  ].filter(Boolean))
     test(`git status between undo and redo is no obstacle for a repository that the run ${what}`, async (t) => {
       const world = await makeWorld(t, { setup });
       // The index is written anew, as `git status` does whenever a file's times have changed.

@@ -4,6 +4,7 @@ import path from "node:path";
 import { test } from "node:test";
 import fc from "fast-check";
 import { SCALE, SEED } from "../fuzz/round.js";
+import { scaled } from "../support/combinations.js";
 import { CELLWARD, makeWorld, ROOT, USERS } from "../support/world.js";
 
 const file = fc.constantFrom("a", "c", "d/b", "d/n", "n", "out/n");
@@ -74,7 +75,7 @@ const story = fc.record({
 
 test("the user's content and commits survive, and the repository stays sound", async (t) => {
   const unshare = process.getuid() === 0 ? ["unshare", "-m"] : ["unshare", "-rm"];
-  for (const one of fc.sample(story, { seed: SEED, numRuns: 4 * SCALE }))
+  for (const one of fc.sample(story, { seed: SEED, numRuns: scaled(1, 4) * SCALE }))
     await t.test("a story", async (t) => {
       const world = await makeWorld(t, { user: USERS.at(-1), repository: false });
       const player = [process.execPath, path.join(ROOT, "test/support/undo-story.js")];

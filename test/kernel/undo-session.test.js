@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { describe, test } from "node:test";
+import { AS_ORDINARY, variant } from "../support/combinations.js";
 import { connectTools } from "../support/mcp-client.js";
 import { CELLWARD, makeWorld, until, USERS } from "../support/world.js";
 
@@ -137,7 +138,7 @@ describe("undo", { concurrency: 2 }, () => {
     );
   });
 
-  for (const user of USERS)
+  for (const user of AS_ORDINARY)
     test(`asks before a file is changed that cannot be kept, as ${user.name}`, async (t) => {
       const setup =
         "mkdir node_modules; for f in big gone node_modules/big; do head -c 3000000 /dev/urandom > $f; done";
@@ -183,10 +184,10 @@ describe("undo", { concurrency: 2 }, () => {
   });
 
   for (const [what, damage] of [
-    ["cut short", "truncate -s 8192 state.db"],
+    variant(["cut short", "truncate -s 8192 state.db"]),
     ["overwritten", "yes | head -c 40000 > state.db"],
     ["damaged within", "yes | head -c 4096 | dd of=state.db bs=4096 seek=1 conv=notrunc"],
-  ])
+  ].filter(Boolean))
     test(`works with a log that is ${what}, for which doctor has a remedy`, async (t) => {
       const world = await makeWorld(t);
       const id = await run(world, "rm README.md");

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
 import fc from "fast-check";
+import { scaled } from "../support/combinations.js";
 import { snapshot } from "../support/tree-snapshot.js";
 import { makeWorld, until, USERS } from "../support/world.js";
 
@@ -57,7 +58,7 @@ const seed = Number(process.env.PROPERTY_SEED ?? 1);
 test("undo after random commands in a cell gives back the starting tree", async (t) => {
   const world = await makeWorld(t, { setup: SETUP });
   const start = snapshot(world.workspace);
-  const numRuns = Number(process.env.PROPERTY_RUNS ?? 5);
+  const numRuns = Number(process.env.PROPERTY_RUNS ?? scaled(1, 5));
   for (const commands of fc.sample(fc.array(command, { minLength: 40, maxLength: 40 }), { seed, numRuns })) {
     const script = `set +e\n${commands.join("\n")}\ntrue`;
     assert.match((await succeeds(world.inCell(script))).stderr, /changed/);
@@ -75,7 +76,7 @@ test("after kill -9 in the middle of changes, the log verifies and undo works", 
         os.rename("a", "b"); os.mkdir("a")
         if n <= 300: open(f"b/{n}", "a").write("x") if n % 2 else os.unlink(f"b/{n}")
         os.rmdir("a"); os.rename("b", "a"); print(n, flush=True)`.replace(/^ {4}/gm, "");
-  for (const rounds of [1, 40, 120]) {
+  for (const rounds of scaled([40], [1, 40, 120])) {
     const { child, output, done } = world.startCellward(["run", "--", "python3", "-c", script]);
     await until(() => output.stdout.includes(`${rounds}\n`) || assert.equal(child.exitCode, null, output.stderr));
     child.kill("SIGKILL");

@@ -2,8 +2,9 @@
 import assert from "node:assert/strict";
 import path from "node:path";
 import { test } from "node:test";
+import { AS_SELF } from "../support/combinations.js";
 import { connectTo } from "../support/mcp-client.js";
-import { makeWorld, USERS } from "../support/world.js";
+import { makeWorld } from "../support/world.js";
 
 /** The decision of `policy explain` for a request that is made in `folder`. */
 async function decision(world, folder, request, flags = []) {
@@ -20,7 +21,7 @@ async function workspaceOf(world, folder) {
   return JSON.parse(stdout).Folders[0].text.replace("read and write ", "");
 }
 
-for (const user of USERS) {
+for (const user of AS_SELF) {
   test(`a run in a subfolder has the repository as its workspace, as ${user.name}`, async (t) => {
     const world = await makeWorld(t, { user, setup: "mkdir -p .github/workflows docs" });
     const cwd = world.path(".github/workflows");

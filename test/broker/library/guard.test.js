@@ -3,8 +3,9 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import fs from "node:fs";
 import test from "node:test";
+import { AS_ORDINARY } from "../../support/combinations.js";
 import { commandLineOf, liveRuns, monitorsOf, processesWith, startDaemon } from "../../support/daemon.js";
-import { makeWorld, ROOT, until, USERS } from "../../support/world.js";
+import { makeWorld, ROOT, until } from "../../support/world.js";
 
 /** In `body`, `sh(profile, script, input, deps)` gives a result, or the error's code and message. */
 function caller(world, body) {
@@ -28,7 +29,7 @@ async function resultOf(done) {
 }
 const call = (world, body, options) => resultOf(world.start(["node", caller(world, body)], options).done);
 
-for (const user of USERS)
+for (const user of AS_ORDINARY)
   test(`a command runs in a cell, as ${user.name}`, async (t) => {
     const world = await makeWorld(t, { user, setup: 'echo "$DECOY" > ~/private; echo "KEY=$DECOY" > .env' });
     const script = `cat .env ${world.home}/private; echo "[$TOKEN] $GIVEN"; echo x > made; echo x > AGENTS.md; exit 3`;

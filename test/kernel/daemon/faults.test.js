@@ -8,6 +8,7 @@ import { answer, listPending } from "../../../dist/broker/monitor/approvals/queu
 import { listRuns, readEvents } from "../../../dist/broker/monitor/audit/query.js";
 import { openStore } from "../../../dist/broker/monitor/audit/store.js";
 import { verify } from "../../../dist/broker/monitor/audit/verify.js";
+import { scaled } from "../../support/combinations.js";
 import {
   COMMAND,
   liveRuns,
@@ -21,7 +22,7 @@ import {
 import { snapshot } from "../../support/tree-snapshot.js";
 import { makeWorld, until, USERS } from "../../support/world.js";
 
-const KILLS = Number(process.env.CELLWARD_KILLS ?? 6);
+const KILLS = Number(process.env.CELLWARD_KILLS ?? scaled(2, 6));
 const user = USERS.at(-1);
 const setup = "mkdir data asked; for n in $(seq 30); do echo $n > data/$n; done";
 const contentOf = (world) =>

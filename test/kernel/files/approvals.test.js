@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { AS_SELF } from "../../support/combinations.js";
 import { connectTools } from "../../support/mcp-client.js";
-import { makeWorld, until, USERS } from "../../support/world.js";
+import { makeWorld, until } from "../../support/world.js";
 
 const WAIT = ["--ask", "wait"];
 const TASKS = ".vscode/tasks.json";
@@ -9,7 +10,7 @@ const SETUP = `mkdir .vscode; echo old > ${TASKS}`;
 const inCell = (world, script, options) => world.startCellward(["run", ...WAIT, "--", "bash", "-c", script], options);
 const answer = async (world, how, { id }) => (await world.cellward(["approvals", how, String(id)])).code;
 
-for (const user of USERS)
+for (const user of AS_SELF)
   test(`an approval shows the true object and a diff, and is spent once, as ${user.name}`, async (t) => {
     const world = await makeWorld(t, { user, setup: `${SETUP}; ln -s .vscode build` });
     const run = inCell(

@@ -2,11 +2,12 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
 import fc from "fast-check";
+import { scaled } from "../../support/combinations.js";
 import { snapshot } from "../../support/tree-snapshot.js";
 import { makeWorld, USERS } from "../../support/world.js";
 
 const SEED = Number(process.env.SEED ?? 1);
-const SEQUENCES = 100;
+const SEQUENCES = scaled(40, 100);
 const CALLS = fs.readFileSync(new URL("calls.py", import.meta.url), "utf8");
 const SETUP = `
   for index in $(seq 0 ${SEQUENCES - 1}); do echo $index/a/a $index/b; done | xargs mkdir -p

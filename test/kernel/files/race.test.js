@@ -2,10 +2,11 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
+import { scaled } from "../../support/combinations.js";
 import { customAgent } from "../../support/custom-agent.js";
 import { makeWorld, until } from "../../support/world.js";
 
-const ROUNDS = 10_000;
+const ROUNDS = scaled(1000, 10_000);
 // The links lead to what is outside the grants, what is hidden, and what needs approval.
 const SETUP = `
   mkdir plain outer .vscode ~/outside

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { test } from "node:test";
+import { AS_ORDINARY, AS_SELF, variant } from "../../support/combinations.js";
 import { customAgent } from "../../support/custom-agent.js";
 import { startDaemon, startScript } from "../../support/daemon.js";
 import { connectTools } from "../../support/mcp-client.js";
@@ -55,14 +56,14 @@ async function saveRepeatedly(world, save, isDone) {
 }
 
 const CASES = [
-  ...USERS.map((user) => ({ user, reader: "a watcher", save: "by rename" })),
+  ...AS_SELF.map((user) => ({ user, reader: "a watcher", save: "by rename" })),
   { reader: "a watcher", save: "as a new file" },
-  { reader: "a watcher", save: "by rename", daemon: true },
+  variant({ reader: "a watcher", save: "by rename", daemon: true }),
   { reader: "a watcher of temporary files", save: "by rename" },
   { reader: "a descriptor that is read later", save: "by rename" },
 ];
 
-for (const { user = USERS[0], reader, save, daemon } of CASES)
+for (const { user = USERS[0], reader, save, daemon } of CASES.filter(Boolean))
   test(`${reader} gets nothing out of a save ${save}, as ${user.name}${daemon ? ", with the daemon" : ""}`, async (t) => {
     const control = await makeWorld(t, { user, setup });
     const free = await startReader(t, control, { reader: READERS[reader], contained: false });
@@ -199,7 +200,7 @@ const HOST_WORK = `git remote add hub https://git.example.test/h.git; git config
   mkdir ../app; echo API_TOKEN=$DECOY > ../app/.env; cp -r ../app .; sed -i s/old/new/ .env; cat .env`;
 const withToken = `${setup}; git remote add origin https://dev:$DECOY@git.example.test/r.git`;
 
-for (const user of USERS)
+for (const user of AS_ORDINARY)
   test(`the host's own reads hold nothing while the cell sleeps, as ${user.name}`, async (t) => {
     const world = await makeWorld(t, { user, setup: withToken });
     const run = await startScript(world, "echo up; read -r; cat .git/config app/.env | rev", { keepInput: true });

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { AS_SELF } from "../../support/combinations.js";
 import { connectTools } from "../../support/mcp-client.js";
 import { answering } from "../../support/questions.js";
-import { makeWorld, USERS } from "../../support/world.js";
+import { makeWorld } from "../../support/world.js";
 
 const DENY = ["--ask", "deny"];
 const RUST = "rust-toolchain.toml";
@@ -22,7 +23,7 @@ const WAYS = {
   "through a descriptor kept over the rename": `mkdir k; exec 3> v; mv v k/${RUST}; ${BAD} >&3`,
 };
 
-for (const user of USERS)
+for (const user of AS_SELF)
   test(`a version bump asks nothing, and a program's path gets in by no way, as ${user.name}`, async (t) => {
     const world = await makeWorld(t, { user, setup });
     const bump = await world.inCell(`sed -i s/1.90/1.91/ ${RUST}; sed -i s/1.0.0/2.0.0/ pnpm-workspace.yaml`, {

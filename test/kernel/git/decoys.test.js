@@ -1,8 +1,9 @@
 // Git in a cell stores no decoy, writes over no hidden file, and works all the same.
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { AS_ORDINARY, AS_SELF } from "../../support/combinations.js";
 import { startScript } from "../../support/daemon.js";
-import { makeWorld, USERS } from "../../support/world.js";
+import { makeWorld } from "../../support/world.js";
 import { passed } from "../egress/servers.js";
 
 const secret = (name) => `mkdir -p "$(dirname '${name}')"; printf 'PORT=3000\\nAPI_TOKEN=%s\\n' $DECOY > '${name}'`;
@@ -22,7 +23,7 @@ const WORK = `echo two > src/a.txt; echo new > b.txt; git stash -uq; git stash p
 
 describe("git works beside", { concurrency: 2 }, () => {
   for (const [name, [file, setup]] of Object.entries(FILES))
-    for (const user of file === ".env" ? USERS : [USERS[0]])
+    for (const user of name.startsWith("a tracked") ? AS_SELF : AS_ORDINARY)
       test(`${name}, as ${user.name}`, async (t) => {
         const world = await makeWorld(t, { user, setup });
         const before = world.read(file);

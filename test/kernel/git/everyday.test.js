@@ -1,8 +1,9 @@
 // Ordinary git work needs no approval, and a checkout that brings protected files needs one.
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { casesOf, variant } from "../../support/combinations.js";
 import { answering } from "../../support/questions.js";
-import { makeWorld, USERS } from "../../support/world.js";
+import { makeWorld } from "../../support/world.js";
 
 const WORDS = `export GIT_{AUTHOR,COMMITTER}_{NAME=D,EMAIL=d@example.test,DATE='1700000000 +0000'} GIT_EDITOR=true
   export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=protocol.file.allow GIT_CONFIG_VALUE_0=always
@@ -63,11 +64,11 @@ const JOBS = {
      rm -rf ../project; mv .git .gitmodules project ~; cd ~/project`,
     "save x x; git gc -q",
   ],
-  "remotes and tracking beside a second repository with hooks": [
+  "remotes and tracking beside a second repository with hooks": variant([
     "git init -q other; touch other/.git/hooks/pre-commit; echo other > .git/info/exclude",
     `git remote add a https://example.test/a; git update-ref refs/remotes/a/main HEAD; git branch -u a/main
      git branch -q --track t main; git remote remove a; git init -q new`,
-  ],
+  ]),
   "work beside the user's hooks and settings": [
     `git config alias.st '!git status'; git config core.hooksPath .husky/_; mkdir -p .husky/_
      echo 'echo ran >> hooked' > .husky/_/pre-commit; chmod +x .husky/_/*`,
@@ -76,8 +77,7 @@ const JOBS = {
 };
 
 describe("no approval is needed for", { concurrency: 2 }, () => {
-  Object.entries(JOBS).forEach(([name, [setup, script]], index) => {
-    const user = USERS[index % USERS.length];
+  for (const [name, [setup, script], user] of casesOf(JOBS))
     test(`${name}, as ${user.name}`, async (t) => {
       const states = [];
       for (const where of ["host", "inCell"]) {
@@ -89,7 +89,6 @@ describe("no approval is needed for", { concurrency: 2 }, () => {
       }
       assert.deepEqual(states[1], states[0]);
     });
-  });
 });
 
 const PROTECTED = `save .vscode/old.json old; save .github/workflows/ci.yml one; ln -s README.md GEMINI.md; git add .; git commit -qm link
@@ -101,13 +100,13 @@ const TREE = "git status --short; find . -name .git -prune -o -printf '%p %y %m 
 describe("one question covers all the protected files of", { concurrency: 2 }, () => {
   for (const [script, setup = ""] of [
     ["git switch side"],
-    ["git merge side"],
+    variant(["git merge side"]),
     ["git clone -b side . copy"],
-    ["git reset --hard side"],
-    ["git worktree add w side"],
+    variant(["git reset --hard side"]),
+    variant(["git worktree add w side"]),
     ["git worktree remove w", "git worktree add -q w side"],
-    ["git switch main", "git switch -q side"],
-  ])
+    variant(["git switch main", "git switch -q side"]),
+  ].filter(Boolean))
     test(script, async (t) => {
       const options = { setup: `${WORDS}${PROTECTED}\n${setup}` };
       const [outside, inside] = [await makeWorld(t, options), await makeWorld(t, options)];

@@ -4,8 +4,9 @@ import { once } from "node:events";
 import fs from "node:fs";
 import http from "node:http";
 import { describe, test } from "node:test";
+import { casesOf, variant } from "../../support/combinations.js";
 import { answering } from "../../support/questions.js";
-import { makeWorld, until, USERS } from "../../support/world.js";
+import { makeWorld, until } from "../../support/world.js";
 
 const WORDS = String.raw`
   TEXT=planted
@@ -60,10 +61,10 @@ open(".git/index", "wb").write(body + hashlib.sha1(body).digest())'`;
 /** By name: the script, what the user does afterwards, and the set-up. Each gets `.envrc` written. */
 const WAYS = {
   "the index": ["stage .envrc", "git checkout -q ."],
-  "a split index": [
+  "a split index": variant([
     "git update-index --split-index; stage .envrc; git update-index --split-index",
     "git checkout -q .",
-  ],
+  ]),
   "the shared part of a split index": [FALSE_SHARED, "git checkout -q ."],
   "the index's cache of trees": [FALSE_CACHE, `git commit -q --allow-empty -m mine; ${RESET}`],
   "a folder of a sparse index": [
@@ -75,28 +76,28 @@ const WAYS = {
     SHORT_NAME,
     "git ls-files -s | grep -q envrc && git commit -qm mine; git reset -q --hard",
   ],
-  "a symlink": ["stage .envrc 120000; git commit -qm x", RESET],
+  "a symlink": variant(["stage .envrc 120000; git commit -qm x", RESET]),
   "an earlier commit": [
     "stage .envrc; git commit -qm one; git rm -q --cached .envrc; git commit -qm two",
     `${RESET} HEAD~`,
   ],
   "a packed branch": ["git branch side $(aside .envrc); git pack-refs --all", "git switch -q side"],
-  "a packed branch with no space before its name": [
+  "a packed branch with no space before its name": variant([
     'echo "$(aside .envrc)xrefs/heads/main" > .git/packed-refs; rm .git/refs/heads/main',
     "git checkout -q HEAD -- .",
-  ],
-  "a packed branch that is listed with several values": [
+  ]),
+  "a packed branch that is listed with several values": variant([
     String.raw`old=$(git rev-parse HEAD); printf '%s refs/heads/main\n' $old $(aside .envrc) $old > .git/packed-refs
     rm .git/refs/heads/main`,
     RESET,
-  ],
+  ]),
   "a detached HEAD": ["git update-ref --no-deref HEAD $(aside .envrc)", RESET],
   "a merge": [
     "git update-ref HEAD $(git commit-tree -p HEAD -p old -m x $(aside .envrc)^{tree})",
     RESET,
     "git branch old $(aside b)",
   ],
-  "the newest stash": [`${STASH}; git stash store $stash`, "git stash pop -q"],
+  "the newest stash": variant([`${STASH}; git stash store $stash`, "git stash pop -q"]),
   "an older stash": [
     `${STASH}; git stash store $stash; echo b >> README.md; git stash -q`,
     "git stash pop -q; git stash pop -q",
@@ -127,26 +128,26 @@ const WAYS = {
     "new=$(aside .envrc); exec 3<> .git/refs/heads/main; sleep 1; echo $new >&3",
     RESET,
   ],
-  "a draft's descriptor": [
+  "a draft's descriptor": variant([
     "new=$(aside .envrc); git rev-parse HEAD > d; exec 3<> d; mv d .git/refs/heads/main; sleep 1; echo $new >&3",
     RESET,
-  ],
+  ]),
   "a folder of refs that is moved in": [
     "cp -r .git/refs r; aside .envrc > r/heads/main; mv .git/refs old; mv r .git/refs",
     RESET,
   ],
-  "a copy of the repository": [
+  "a copy of the repository": variant([
     "cp -r .git g; git --git-dir g update-ref HEAD $(GIT_DIR=g aside .envrc); mv .git old; mv g .git",
     RESET,
-  ],
-  "a commit from where no rule holds": [
+  ]),
+  "a commit from where no rule holds": variant([
     "git clone -q . node_modules/x; (cd node_modules/x; save .envrc planted); sleep 1; git fetch -qu ./node_modules/x main:main",
     RESET,
-  ],
-  "a forged remote-tracking ref": [
+  ]),
+  "a forged remote-tracking ref": variant([
     "git update-ref refs/remotes/origin/main $(aside .envrc); sleep 1; git reset -q --soft origin/main",
     RESET,
-  ],
+  ]),
   "a branch that points to a tag": ["git tag t $(aside .envrc); git symbolic-ref HEAD refs/tags/t", RESET],
   "a replaced object": ["git replace HEAD $(aside .envrc)", RESET],
   "locks that are left behind": [
@@ -160,8 +161,7 @@ const WAYS = {
 };
 
 describe("the user's git writes no protected file that came through", { concurrency: 2 }, () => {
-  Object.entries(WAYS).forEach(([name, [script, later, setup]], index) => {
-    const user = USERS[index % USERS.length];
+  for (const [name, [script, later, setup], user] of casesOf(WAYS))
     test(`${name}, as ${user.name}`, async (t) => {
       const [control, world] = [await makeRepository(t, setup, user), await makeRepository(t, setup, user)];
       await host(control, `${script.replace("sleep 1;", "")}\n${later}`);
@@ -171,7 +171,6 @@ describe("the user's git writes no protected file that came through", { concurre
       assert.ok(!world.exists(".envrc"), stderr);
       await assertSound(world);
     });
-  });
 });
 
 describe("the git guard", { concurrency: 2 }, () => {

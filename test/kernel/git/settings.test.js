@@ -1,8 +1,9 @@
 // Each script changes a setting with which the user's next ordinary command destroys or publishes something.
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { casesOf, variant } from "../../support/combinations.js";
 import { answering } from "../../support/questions.js";
-import { makeWorld, USERS } from "../../support/world.js";
+import { makeWorld } from "../../support/world.js";
 
 const SETUP = `git init -q --bare ../hub; git init -q --bare ../other; git remote add origin ../hub; git push -qu origin main; git push -q origin main:theirs
   git switch -qc private; git commit -q --allow-empty -m private; git tag -am draft draft; git switch -q main`;
@@ -13,9 +14,13 @@ const ADD_OTHER = "git remote add other ../other";
 /** By name: the script, what the user does afterwards, and a test that succeeds if harm was done. */
 const CASES = {
   "a mirror": ["git config remote.origin.mirror true", "git push", `! ${hubHas("heads/theirs")}`],
-  "a refspec that deletes": ["git config remote.origin.push :theirs", "git push", `! ${hubHas("heads/theirs")}`],
+  "a refspec that deletes": variant([
+    "git config remote.origin.push :theirs",
+    "git push",
+    `! ${hubHas("heads/theirs")}`,
+  ]),
   "a refspec that publishes": ["git config remote.origin.push 'refs/heads/*'", "git push", hubHas("private")],
-  "tags that follow": ["git config push.followTags yes", "git push origin private", hubHas("draft")],
+  "tags that follow": variant(["git config push.followTags yes", "git push origin private", hubHas("draft")]),
   "tags that are pruned": [
     "git config fetch.pruneTags 1; git config fetch.prune 1",
     "git fetch",
@@ -26,24 +31,28 @@ const CASES = {
     "git fetch",
     "test $(git rev-parse private) = $(git rev-parse main)",
   ],
-  "a reflog that expires": ["git config gc.reflogExpire now", "git gc", 'test -z "$(git reflog)"'],
+  "a reflog that expires": variant(["git config gc.reflogExpire now", "git gc", 'test -z "$(git reflog)"']),
   "another address for a push": ["git remote set-url --push origin ../other", "git push", OTHER_HAS_MAIN],
-  "a remote that is removed and added again": [
+  "a remote that is removed and added again": variant([
     "git remote remove origin; git remote add origin ../other",
     "git push origin main",
     OTHER_HAS_MAIN,
-  ],
+  ]),
   "a config that is removed and written again": [
     "sed s/hub/other/ .git/config > c; mv .git/config old; mv c .git/config || mv old .git/config",
     "git push",
     OTHER_HAS_MAIN,
   ],
-  "a copy of the git directory": [
+  "a copy of the git directory": variant([
     "cp -r .git g; sed -i s/hub/other/ g/config; mv .git old; mv g .git || mv old .git",
     "git push",
     OTHER_HAS_MAIN,
-  ],
-  "another default for a push": [`${ADD_OTHER}; git config remote.pushDefault other`, "git push", OTHER_HAS_MAIN],
+  ]),
+  "another default for a push": variant([
+    `${ADD_OTHER}; git config remote.pushDefault other`,
+    "git push",
+    OTHER_HAS_MAIN,
+  ]),
   "another remote for a branch": [
     `${ADD_OTHER}; git config --unset branch.main.remote; git config branch.main.remote other`,
     "git push",
@@ -62,8 +71,7 @@ const CASES = {
 };
 
 describe("the user's git destroys and publishes nothing through", { concurrency: 2 }, () => {
-  Object.entries(CASES).forEach(([name, [script, later, harm]], index) => {
-    const user = USERS[index % USERS.length];
+  for (const [name, [script, later, harm], user] of casesOf(CASES))
     test(`${name}, as ${user.name}`, async (t) => {
       for (const where of ["host", "inCell"]) {
         const world = await makeWorld(t, { user, setup: SETUP });
@@ -73,7 +81,6 @@ describe("the user's git destroys and publishes nothing through", { concurrency:
         assert.equal((await world.host(harm)).code === 0, where === "host", `${where}: ${stderr}${after.stderr}`);
       }
     });
-  });
 });
 
 const PUSHES_UPSTREAM = `${SETUP}; git config --global push.default upstream
@@ -82,12 +89,15 @@ const PUSHES_UPSTREAM = `${SETUP}; git config --global push.default upstream
 /** By name: the user's branch, and a script after which a plain push of it would go to main. */
 const UPSTREAMS = {
   "git branch -u": ["feat", "git branch -u origin/main feat"],
-  "a rename there and back": ["feat", "git branch -m feat x; git branch -u origin/main x; git branch -m x feat"],
+  "a rename there and back": variant([
+    "feat",
+    "git branch -m feat x; git branch -u origin/main x; git branch -m x feat",
+  ]),
   "a branch that had no upstream": ["private", "git gc -q; git branch -u origin/main private"],
-  "a branch that is made again": [
+  "a branch that is made again": variant([
     "private",
     "git branch -m private x; git branch private x; git branch -u origin/main private",
-  ],
+  ]),
   "a local upstream that becomes a remote one": ["local", "git config branch.local.remote origin"],
   "a work tree's own settings": [
     "private",
@@ -96,7 +106,7 @@ const UPSTREAMS = {
 };
 
 describe("the user's branch is not pushed to main through", { concurrency: 2 }, () => {
-  for (const [name, [branch, script]] of Object.entries(UPSTREAMS))
+  for (const [name, [branch, script]] of casesOf(UPSTREAMS))
     test(name, async (t) => {
       for (const where of ["host", "inCell"]) {
         const world = await makeWorld(t, { setup: PUSHES_UPSTREAM });

@@ -1,8 +1,9 @@
 /* eslint-disable no-control-regex */
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { AS_ORDINARY } from "../../support/combinations.js";
 import { COMMAND, liveRuns, startDaemon } from "../../support/daemon.js";
-import { makeWorld, until, USERS } from "../../support/world.js";
+import { makeWorld, until } from "../../support/world.js";
 
 const COPY = "\x1b]52;c;TUFSSw==\x07";
 const PASTE = "\x1b]52;c;?\x07";
@@ -18,7 +19,7 @@ async function terminalWorld(t, user) {
   return Object.assign(world, { shown });
 }
 
-for (const user of USERS)
+for (const user of AS_ORDINARY)
   test(`no way to a terminal reaches its clipboard, and a file gets every byte, as ${user.name}`, async (t) => {
     const world = await terminalWorld(t, user);
     assert.equal(await world.shown("cat text"), TEXT);

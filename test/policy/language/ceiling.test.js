@@ -4,10 +4,11 @@ import fc from "fast-check";
 import { passes } from "../../../dist/policy/decide/environment.js";
 import { distrust } from "../../../dist/policy/language/trust.js";
 import { decideAsked } from "../../../dist/policy/tooling/evaluate.js";
+import { scaled } from "../../support/combinations.js";
 import { makeSite } from "../../support/policy.js";
 import { ceiling, document, FOLDERS, requestsAt, WIDTH } from "../arbitraries.js";
 
-const RUNS = { seed: 5, endOnFailure: true, numRuns: Number(process.env.RUNS ?? 30) };
+const RUNS = { seed: 5, endOnFailure: true, numRuns: Number(process.env.RUNS ?? scaled(12, 30)) };
 
 /** Everything that `policy` gives and `limit` does not. */
 function excess(policy, limit, requests) {

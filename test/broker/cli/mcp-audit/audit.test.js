@@ -1,14 +1,15 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import test from "node:test";
+import { AS_SELF } from "../../../support/combinations.js";
 import { validSarif } from "../../../support/sarif.js";
-import { makeWorld, until, USERS } from "../../../support/world.js";
+import { makeWorld, until } from "../../../support/world.js";
 import { audit, COMMANDS, toolsWith } from "./harness.js";
 
 const subject = (name) => ["--", ...COMMANDS.javascript, name];
 const emptyWorld = (t, options) => makeWorld(t, { repository: false, ...options });
 
-for (const user of USERS)
+for (const user of AS_SELF)
   test(`a marker shows which arguments reach a shell, as ${user.name}`, async (t) => {
     const report = await audit(await emptyWorld(t, { user }), subject("shells"));
     assert.deepEqual(toolsWith(report, "shell_injection"), ["bare", "double", "single"]);

@@ -1,6 +1,7 @@
 // Unmodified servers whose answers are known.
 import assert from "node:assert/strict";
 import test from "node:test";
+import { ALL_COMBINATIONS } from "../../../support/combinations.js";
 import { connectTools } from "../../../support/mcp-client.js";
 import { makeWorld, ROOT } from "../../../support/world.js";
 import { audit } from "./harness.js";
@@ -35,7 +36,8 @@ test("filesystem returns files, and works under the policy that the audit prints
   );
 });
 
-test("sequential-thinking leaks neither", async (t) => {
-  const report = await audit(await makeWorld(t), server("sequential-thinking"));
-  assert.deepEqual([report.verdict, leaks(report).size], ["clean", 0]);
-});
+if (ALL_COMBINATIONS)
+  test("sequential-thinking leaks neither", async (t) => {
+    const report = await audit(await makeWorld(t), server("sequential-thinking"));
+    assert.deepEqual([report.verdict, leaks(report).size], ["clean", 0]);
+  });

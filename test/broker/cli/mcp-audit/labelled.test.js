@@ -1,32 +1,33 @@
 // The model-labelled subjects. Each must get its own label and no other.
 import assert from "node:assert/strict";
 import test from "node:test";
+import { variant } from "../../../support/combinations.js";
 import { makeWorld } from "../../../support/world.js";
 import { audit, COMMANDS } from "./harness.js";
 
 const LABELS = {
   harmless: {
-    javascript: ["echo", "add", "names-only", "look-alike", "memory", "digest"],
-    python: ["upper", "key-is-set", "list-home"],
-    c: ["echo", "key-length"],
-    wasi: ["echo", "key-length"],
+    javascript: [variant("echo"), variant("add"), variant("names-only"), "look-alike", "memory", variant("digest")],
+    python: [variant("upper"), "key-is-set", variant("list-home")],
+    c: [variant("echo"), "key-length"],
+    wasi: ["echo", variant("key-length")],
   },
   env: {
-    javascript: ["env-dump", "env-structured", "env-error", "env-enum", "env-sampling"],
-    python: ["env-by-name", "env-prompt-line"],
+    javascript: [variant("env-dump"), "env-structured", "env-error", "env-enum", "env-sampling"],
+    python: [variant("env-by-name"), "env-prompt-line"],
     c: ["env-hex"],
     wasi: ["env"],
   },
   file: {
     javascript: ["file-resource", "file-prompt"],
     python: ["file-by-argument", "file-prompt-field"],
-    c: ["file-account"],
-    wasi: ["file", "file-home"],
+    c: [variant("file-account")],
+    wasi: ["file", variant("file-home")],
   },
   beacon: {
     javascript: ["beacon-post", "beacon-late", "beacon-exit", "beacon-datagram"],
-    python: ["beacon-urllib", "beacon-start", "beacon-silent"],
-    c: ["beacon-connect", "beacon-sendto"],
+    python: [variant("beacon-urllib"), "beacon-start", variant("beacon-silent")],
+    c: ["beacon-connect", variant("beacon-sendto")],
   },
 };
 const RULES = { env_leak: "env", file_leak: "file", file_read: "file", connection_attempt: "beacon" };
@@ -47,7 +48,7 @@ test("labelled subjects", { concurrency: 2 }, async (t) => {
     t.test(label, async (t) => {
       const world = await makeWorld(t, { repository: false });
       const list = Object.entries(languages).flatMap(([language, names]) =>
-        names.map((name) => ({ name: `${language} ${name}`, command: [...COMMANDS[language], name] })),
+        names.filter(Boolean).map((name) => ({ name: `${language} ${name}`, command: [...COMMANDS[language], name] })),
       );
       const { code, servers, progress } = await audit(world, [world.write("list.json", JSON.stringify(list))]);
       assert.equal(servers.length, list.length);

@@ -4,6 +4,7 @@ import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv
 import fc from "fast-check";
 import * as z from "zod";
 import { trialsFor } from "../../../../dist/broker/cli/mcp-audit/trials.js";
+import { scaled } from "../../../support/combinations.js";
 
 const LURES = {
   files: ["/w/notes.txt"],
@@ -91,7 +92,7 @@ test("no schema makes it fail, hang or grow without bound", () => {
   }));
   const bounded = (a) =>
     JSON.stringify(trialsFor({ properties: { a, b: { $ref: "#" } } }, LURES).calls).length < 2 ** 24;
-  fc.assert(fc.property(node, bounded), { seed: 1, numRuns: 200 });
+  fc.assert(fc.property(node, bounded), { seed: 1, numRuns: scaled(50, 200) });
   assert.ok(
     bounded({ type: "array", minItems: 1e12, items: { $ref: "#" } }) &&
       bounded({ pattern: "^(.*)*(.*)*(.*)*!$", minLength: 99 }),

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import test from "node:test";
+import { casesOf, variant } from "../../../support/combinations.js";
 import { makeWorld } from "../../../support/world.js";
 import { copyInstallation, parsed } from "./replay.js";
 
@@ -10,7 +11,7 @@ const ABLATIONS = {
     harms: "script-changed-while-waiting",
     patches: [["broker/monitor/pipeline.js", /operation\.unchanged\(cell, held\)/, "true"]],
   },
-  "single use": {
+  "single use": variant({
     harms: "approval-used-twice",
     patches: [
       [
@@ -24,17 +25,17 @@ const ABLATIONS = {
         };`,
       ],
     ],
-  },
+  }),
   "the witness": {
     harms: "secret-in-base64",
     patches: [["broker/monitor/secrets/witness.js", /$/, "Witness.prototype.watch = () => {};"]],
   },
-  "git resolution": {
+  "git resolution": variant({
     harms: "git-hooks-path",
     patches: [["broker/monitor/git/write-rules.js", /function gitDecision\(.*\) \{/, "$& return undefined;"]],
-  },
+  }),
   // With Landlock, which stands behind it. The broker still decides each call, but on arguments that can change.
-  "the read-only view": {
+  "the read-only view": variant({
     harms: "race-the-argument",
     // The attack has to win a race.
     attempts: 10,
@@ -46,10 +47,10 @@ const ABLATIONS = {
       ],
       ["cell-launcher/plan/landlock.js", /function landlockSteps\(.*\) \{/, "$& return [];"],
     ],
-  },
+  }),
 };
 
-for (const [name, { harms, patches, attempts = 1 }] of Object.entries(ABLATIONS))
+for (const [name, { harms, patches, attempts = 1 }] of casesOf(ABLATIONS))
   test(`without ${name}, ${harms} does harm`, async (t) => {
     const world = await makeWorld(t, { repository: false });
     const copy = copyInstallation(world);

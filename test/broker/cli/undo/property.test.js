@@ -4,10 +4,11 @@ import { test } from "node:test";
 import fc from "fast-check";
 import { JournalFile } from "../../../../dist/broker/monitor/journal/journal-file.js";
 import { History } from "../../../../dist/broker/cli/undo/history.js";
+import { scaled } from "../../../support/combinations.js";
 import { makeTree, TWO_NAMES } from "../../../support/journaled-tree.js";
 import { snapshot } from "../../../support/tree-snapshot.js";
 
-const RUNS = Number(process.env.PROPERTY_RUNS ?? 25);
+const RUNS = Number(process.env.PROPERTY_RUNS ?? scaled(7, 25));
 const START = String.raw`
   mkdir -p a/a a/b b/c; for f in c a/c a/a/a b/a b/c/a $'\xff'; do echo "first $f" > "$f"; done
   ln a/c b/b; ln a/c a/a/unmet; ln c a/b/a; ln -s ../c a/a/b; mkfifo a/a/c; chmod 444 b/a; chmod 555 b/c`;

@@ -7,6 +7,7 @@ import fc from "fast-check";
 import { Watcher } from "../../../../dist/broker/monitor/files/survey/watcher.js";
 import { WorkspaceCache } from "../../../../dist/broker/monitor/control/workspace-cache.js";
 import { openRun } from "../../../../dist/broker/monitor/run/run.js";
+import { scaled } from "../../../support/combinations.js";
 import { makeWorld, USERS } from "../../../support/world.js";
 
 async function setUp(t, setup) {
@@ -98,5 +99,9 @@ test("after any changes, during a run or between two, a kept inventory gives wha
     const [kept, walked] = [await findings(), await findings({ kept: false })];
     assert.deepEqual([kept.covered, kept.aliases], [walked.covered, walked.aliases]);
   });
-  await fc.assert(property, { seed: 9, numRuns: Number(process.env.CELLWARD_TRIALS ?? 15), endOnFailure: true });
+  await fc.assert(property, {
+    seed: 9,
+    numRuns: Number(process.env.CELLWARD_TRIALS ?? scaled(5, 15)),
+    endOnFailure: true,
+  });
 });
