@@ -105,6 +105,11 @@ test("the console in a browser", async (t) => {
     await look("timeline");
     await Promise.all(Array.from({ length: 250 }, () => tools.call("read_file", { path: "README.md" })));
     await page.getByRole("searchbox").fill("readme.MD read");
+    // Until the search has its answer, the page shows the earlier list, with a button that does nothing.
+    await until(async () => {
+      const rows = await page.locator("summary").allTextContents();
+      return rows.length === 200 && rows.every((row) => row.includes("README.md"));
+    }, "the first page");
     await press("Show more");
     await until(async () => (await page.locator("summary").count()) === 250, "both pages");
     await page.getByRole("combobox").selectOption("refused");
