@@ -6,8 +6,16 @@ import { AGENTS, assertFixed, fixingSteps, makeProject, pathWithAgents, shellSte
 import { startVendors } from "./mock-vendor.js";
 import { refusedInTerminal, startInTerminal } from "./terminal.js";
 
-for (const [index, [name, agent]] of Object.entries(AGENTS).entries())
-  for (const sealed of ALL_COMBINATIONS ? [true, false] : [index % 2 === 0])
+/** Whether it is sealed: in `make test`, and in `make test-all`. sessions.test.js has more of Claude Code and Codex. */
+const MODES = {
+  claude: [[], [true]],
+  codex: [[], [true]],
+  gemini: [[true], [true, false]],
+  opencode: [[false], [true, false]],
+};
+
+for (const [name, agent] of Object.entries(AGENTS))
+  for (const sealed of MODES[name][Number(ALL_COMBINATIONS)])
     test(`${name} works in a terminal, ${sealed ? "sealed" : "with its own tools"}, with an approval`, async (t) => {
       const world = await makeProject(t);
       const write = sealed

@@ -5,6 +5,8 @@ import http from "node:http";
 import { text as readText } from "node:stream/consumers";
 import { beyondGeminiSubset, fitsSchema, TOOL_RULES } from "../support/tool-schemas.js";
 
+const TASK = /\bTASK_([a-z]+)/;
+
 const list = (value) => (Array.isArray(value) ? value : []);
 const textOf = (value) =>
   typeof value === "string"
@@ -41,10 +43,11 @@ const problemsOfTool = (vendor, name, schema) => TOOL_RULES[vendor](name, schema
 const anthropic = {
   problems: anthropicProblems,
   tools: (body) => list(body.tools).map((tool) => ({ ...tool, schema: tool.input_schema })),
-  results: (body) =>
+  heard: (body) =>
     body.messages
-      .flatMap(({ content }) => list(content))
-      .flatMap((part) => (part.type === "tool_result" ? [textOf(part.content)] : [])),
+      .filter(({ role }) => role === "user")
+      .flatMap(blocksOf)
+      .map((part) => (part.type === "tool_result" ? { result: textOf(part.content) } : { prompt: part.text })),
   stream({ tool, args, text }, id, body) {
     const usage = { input_tokens: 10, output_tokens: 10 };
     const message = { id: `msg_${id}`, type: "message", role: "assistant", model: body.model, content: [], usage };
@@ -76,17 +79,25 @@ const anthropic = {
   },
 };
 
+const openaiTools = (tool) =>
+  tool.type === "namespace"
+    ? tool.tools.map((inner) => ({ ...inner, namespace: tool.name, schema: inner.parameters }))
+    : [{ name: tool.type, ...tool, schema: tool.parameters }];
+const isSameTool = (one) => (other) => one.name === other.name && one.namespace === other.namespace;
+
 const openai = {
   problems: (body) =>
     openai.tools(body).flatMap(({ name, schema }) => (schema ? problemsOfTool("openai", name, schema) : [])),
+  // Codex declares tools among the input too, where a later declaration replaces an earlier one.
   tools: (body) =>
-    [...list(body.tools), ...list(body.input).flatMap((item) => list(item.tools))].flatMap((tool) =>
-      tool.type === "namespace"
-        ? tool.tools.map((inner) => ({ ...inner, namespace: tool.name, schema: inner.parameters }))
-        : [{ name: tool.type, ...tool, schema: tool.parameters }],
-    ),
-  results: (body) =>
-    list(body.input).flatMap((item) => (item.type?.endsWith("_call_output") ? [textOf(item.output)] : [])),
+    [body, ...list(body.input)]
+      .map(({ tools }) => list(tools).flatMap(openaiTools))
+      .reduce((earlier, later) => [...earlier.filter((tool) => !later.some(isSameTool(tool))), ...later]),
+  heard: (body) =>
+    list(body.input).map((item) => {
+      if (item.type?.endsWith("_call_output")) return { result: textOf(item.output) };
+      return item.role === "user" || item.type === "agent_message" ? { prompt: JSON.stringify(item.content) } : {};
+    }),
   stream({ tool, args, text }, id) {
     const call = { id: `fc_${id}`, call_id: `call_${id}`, name: tool?.name, namespace: tool?.namespace };
     const item = !tool
@@ -115,10 +126,12 @@ const gemini = {
     list(body.tools)
       .flatMap((group) => list(group.functionDeclarations))
       .map((tool) => ({ ...tool, schema: tool.parametersJsonSchema })),
-  results: (body) =>
+  heard: (body) =>
     body.contents
       .flatMap(({ parts }) => parts)
-      .flatMap(({ functionResponse: given }) => (given ? [given.response.output ?? given.response.error] : [])),
+      .map(({ functionResponse: given, text }) =>
+        given ? { result: given.response.output ?? given.response.error } : { prompt: text },
+      ),
   whole: ({ tool, args, text }) => ({
     candidates: [
       {
@@ -147,18 +160,28 @@ const ANSWERED = [
  * A step is [tool name, arguments], or a function that makes one from the results so far. It is taken when the
  * conversation holds the results of all before it, and after the last the model says "All done". `results` and `tools`
  * are those of the latest turn.
+ *
+ * For a session of several prompts, `script` has the steps by the name of a task. A prompt chooses one with the word
+ * `TASK_name`, the model ends it with "Finished name", and `tasks` keeps the latest request of each.
  */
-export function scriptedModel(steps) {
-  const model = { results: [], tools: [] };
+export function scriptedModel(script) {
+  const model = { results: [], tools: [], tasks: {} };
   let replies = 0;
 
   function next(format, body) {
     const tools = format.tools(body);
     if (tools.length === 0) return { text: "A title" };
-    Object.assign(model, { tools, results: format.results(body) });
+    if (body.text?.format?.schema?.properties?.title) return { text: '{"title":"A title"}' };
+    const heard = format.heard(body);
+    const start = heard.findLastIndex(({ prompt }) => TASK.test(prompt));
+    const task = Array.isArray(script) ? undefined : TASK.exec(heard[start]?.prompt)?.[1];
+    const results = heard.slice(task ? start : 0).flatMap((item) => ("result" in item ? [item.result] : []));
+    Object.assign(model, { tools, results });
+    if (task) model.tasks[task] = { tools, results, body };
+    const steps = Array.isArray(script) ? script : (script[task] ?? []);
     const step = steps[model.results.length];
     const [name, args] = (typeof step === "function" ? step(model.results) : step) ?? [];
-    if (name === undefined) return { text: "All done" };
+    if (name === undefined) return { text: task ? `Finished ${task}` : "All done" };
     const tool = tools.find((offered) => offered.name === name);
     if (!tool) return { text: `No tool ${name} among ${tools.map((offered) => offered.name)}` };
     return tool.schema && !fitsSchema(tool.schema, args)

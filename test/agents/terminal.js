@@ -18,6 +18,13 @@ export const refusedInTerminal = (name) => (name === "codex" ? [/^connect to raw
 
 /** Starts `cellward agent NAME FLAGS`. */
 export async function startInTerminal(world, name, flags, env) {
+  // Otherwise the first screen would offer the servers that `makeProject` plants.
+  if (world.exists(".mcp.json")) await world.cellward(["mcp", "offer", name, "--no"]);
+  return await openTerminal(world, name, [process.execPath, CELLWARD, "agent", name, ...flags], env);
+}
+
+/** Starts `command`, which leads to the agent `name`. */
+export async function openTerminal(world, name, command, env) {
   const socket = `${world.root}/tmux-${randomUUID()}`;
   const tmux = async (...words) => (await world.start(["tmux", "-S", socket, ...words]).done).stdout;
   const capture = () => tmux("capture-pane", "-p");
@@ -26,34 +33,33 @@ export async function startInTerminal(world, name, flags, env) {
   const shows = (pattern) => waitFor(async () => pattern.test(await capture()), pattern);
   const keys = (...words) => tmux("send-keys", ...words);
 
-  // Otherwise the first screen would offer the servers that `makeProject` plants.
-  if (world.exists(".mcp.json")) await world.cellward(["mcp", "offer", name, "--no"]);
-
   // In the foreground, so that the server and all in it end with the test.
   const settings = world.write(`${world.root}/tmux.conf`, "set -g remain-on-exit on\n");
   world.start(["tmux", "-u", "-S", socket, "-f", settings, "-D"], { env });
   await until(() => world.exists(socket), "tmux");
-  const command = [process.execPath, CELLWARD, "agent", name, ...flags];
   const endingWithTmux = ["setpriv", "--pdeathsig", "KILL", "env", `PATH=${env.PATH}`];
   await tmux("new-session", "-d", "-x", "120", "-y", "40", ...endingWithTmux, ...command);
 
-  /** Trusts the folder where the agent asks, and waits until it takes a prompt. */
-  async function ready() {
-    const screens = SCREENS[name];
-    // Codex draws a field for the prompt before it asks.
-    if (screens.trust) await shows(TRUST_DIALOG);
+  /** Waits for `pattern`, and trusts the folder if the agent asks before that. */
+  const trustUntil = (pattern) =>
     // A dialog is drawn before it takes keys, so the screen decides which key comes next.
-    await waitFor(async () => {
+    waitFor(async () => {
       const screen = await capture();
-      if (!TRUST_DIALOG.test(screen)) return screens.ready.test(screen);
-      await keys(screens.trust.test(screen) ? "Enter" : "Down");
+      if (!TRUST_DIALOG.test(screen)) return pattern.test(screen);
+      await keys(SCREENS[name].trust.test(screen) ? "Enter" : "Down");
       await sleep(500);
-    }, screens.ready);
+    }, pattern);
+
+  /** Trusts a new folder where the agent asks, and waits until it takes a prompt. */
+  async function ready() {
+    // Codex draws a field for the prompt before it asks.
+    if (SCREENS[name].trust) await shows(TRUST_DIALOG);
+    await trustUntil(SCREENS[name].ready);
   }
 
   async function type(text) {
     await keys("-l", text);
-    await shows(new RegExp(text));
+    await waitFor(async () => (await capture()).includes(text), text);
     // An Enter that follows a burst of keys counts as a pasted line break; in Codex, for 120 ms.
     await sleep(500);
     await keys("Enter");
@@ -67,5 +73,11 @@ export async function startInTerminal(world, name, flags, env) {
       await sleep(1000);
     }, next);
 
-  return { keys, shows, waitFor, ready, type, press };
+  /** Waits for the command's end, and gives all that it has left on the terminal. */
+  async function ended() {
+    await waitFor(async () => (await tmux("display", "-p", "#{pane_dead}")).trim() === "1", "the end");
+    return await tmux("capture-pane", "-p", "-J", "-S", "-");
+  }
+
+  return { trustUntil, capture, ended, keys, shows, waitFor, ready, type, press };
 }
