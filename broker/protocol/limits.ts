@@ -73,6 +73,8 @@ export const SOCKET_LIMITS = {
   programsPerConnection: 32,
   /** That an agent with its own tools has running at once. */
   commandsPerAgent: 256,
+  /** Its arguments and variables together. */
+  wordsPerCommand: 65_536,
   pathBytes: 4096,
   argvBytes: 1 << 20,
   refusalsPerAnswer: 16,

@@ -8,6 +8,7 @@ import { type Step, type Word } from "./steps.js";
 
 const [AF_UNIX, AF_INET, AF_INET6] = [1, 2, 10];
 const MOUNT_ATTR = { NOEXEC: 0x8, NOSYMFOLLOW: 0x200000 } as const;
+const AT_RECURSIVE = 0x8000;
 const SOCKET_TYPES = { unix: 1, tcp: 1, udp: 2 } as const;
 const IPV6_LAST_BYTE = new Map([
   ["::", 0],
@@ -62,7 +63,11 @@ export function finishingSteps(
     ["seal"],
     ...[...PRIVATE_PLACES, COVERS, "/dev/pts", ...(asRoot ? [] : ["/proc"])].map((place): Step => ["unseal", place]),
     ...shared.map(({ from, at }) => copyStep(from, at, guardsTmp ? MOUNT_ATTR.NOSYMFOLLOW : 0)),
-    ...(guardsTmp ? [["restrict", "/tmp", MOUNT_ATTR.NOEXEC] as const] : []),
+    // After the copies, since an agent checks that its commands can execute what it has put in a shared folder.
+    ...(guardsTmp ? [["restrict", "/tmp", 0, MOUNT_ATTR.NOEXEC] as const] : []),
+    ...layout.mounts
+      .filter(({ isNoExec }) => isNoExec)
+      .map(({ at }): Step => ["restrict", at, AT_RECURSIVE, MOUNT_ATTR.NOEXEC]),
   ];
 }
 

@@ -5,7 +5,7 @@ import { visiblePath } from "../../broker/protocol/visible.js";
 import { beneath, components, joinPath, parentPath, type RawPath } from "../../native/binding/raw-path.js";
 import type { Status } from "../../native/binding/status.js";
 import { CELL_HOME, PRIVATE_PLACES } from "./spec.js";
-import type { CellSpec, Cover, GeneratedFile, Link } from "./spec.js";
+import type { CellSpec, Cover, GeneratedFile, Link, Mount } from "./spec.js";
 
 /** A folder that no process of the cell can enter. */
 export const STAGE = "/cellward/stage" as RawPath;
@@ -13,8 +13,7 @@ export const INIT = "/cellward/init" as RawPath;
 const OWN_PLACES = ["/proc", "/dev", INIT, STAGE, ...PRIVATE_PLACES] as RawPath[];
 
 /** A mount, with what its descriptor referred to. The descriptor stays open, so the inode number is not reused. */
-export interface Tree {
-  readonly at: RawPath;
+export interface Tree extends Pick<Mount, "at" | "isNoExec"> {
   readonly source: { readonly path: RawPath } & Pick<Status, "device" | "inode" | "type">;
 }
 

@@ -17,6 +17,8 @@ export const HIDDEN_FROM_GIT = "/dev/shm/.cellward-git/config" as RawPath;
 export interface Mount {
   readonly source: Descriptor;
   readonly at: RawPath;
+  /** Nothing in it can be executed, or loaded as a library. */
+  readonly isNoExec?: boolean;
 }
 
 export interface Link {
@@ -88,7 +90,7 @@ export interface CellSpec {
   readonly tmp?: Descriptor;
   readonly shared?: readonly SharedFolder[];
   /**
-   * The cell does not trust those that share its /tmp. It loads no code from there, makes no socket there, and follows
+   * The cell does not trust those that share its /tmp. It loads no native code from there, makes no socket there, and follows
    * no symlink in the shared folders.
    */
   readonly guardsTmp?: boolean;

@@ -4,11 +4,27 @@ import { unless } from "../../native/binding/errno.js";
 import { Owner } from "../../native/binding/owner.js";
 import { receiveDescriptors, sendDescriptors } from "../../native/binding/pipe.js";
 
-const KINDS = ["descriptor", "missed", "ready", "stopped", "exited", "prepare", "start", "signal", "freeze"] as const;
+const KINDS = [
+  "descriptor",
+  "missed",
+  "ready",
+  "stopped",
+  "exited",
+  "prepare",
+  "start",
+  "signal",
+  "freeze",
+  "text",
+] as const;
 export type Kind = (typeof KINDS)[number];
 const MESSAGE_BYTES = 8;
 /** A cell that stops itself without end must not hold up the monitor. */
 const MESSAGES_PER_TURN = 64;
+
+const TEXT_BYTES = 16 << 10;
+
+const header = (kind: Kind, value: number): Uint8Array =>
+  new Uint8Array(Int32Array.of(KINDS.indexOf(kind), value).buffer);
 
 export interface Message {
   readonly kind: Kind | undefined;
@@ -66,11 +82,26 @@ export class Channel implements Disposable {
     return this.#inbox.shift();
   }
 
-  /** A process that has ended, or has hundreds of commands unread, misses this one. Borrows `descriptors`. */
-  send(kind: Kind, value = 0, descriptors: readonly Descriptor[] = []): void {
-    const content = new Uint8Array(Int32Array.of(KINDS.indexOf(kind), value).buffer);
-    if (this.#open)
-      unless(["EPIPE", "ECONNRESET", "EAGAIN"], () => sendDescriptors(this.#socket, content, descriptors));
+  /**
+   * False if the message is lost: the process has ended or has hundreds unread, or the user has too many descriptors on
+   * their way, which any cell can bring about. Borrows `descriptors`.
+   */
+  send(kind: Kind, value = 0, descriptors: readonly Descriptor[] = []): boolean {
+    return this.#send(header(kind, value), descriptors);
+  }
+
+  /** The text follows a header with its length. It is cut to what the kernel sends whole or not at all. */
+  sendText(text: string): void {
+    const bytes = Buffer.from(text).subarray(0, TEXT_BYTES);
+    this.#send(Buffer.concat([header("text", bytes.length), bytes]), []);
+  }
+
+  #send(content: Uint8Array, descriptors: readonly Descriptor[]): boolean {
+    try {
+      return this.#open && sendDescriptors(this.#socket, content, descriptors) > 0;
+    } catch {
+      return false;
+    }
   }
 
   [Symbol.dispose](): void {

@@ -49,6 +49,6 @@ export function initSteps(spec: CellSpec, rlimits: readonly Step[]): Step[] {
     ...stdio.streams.flatMap((stream, index) => streamSteps(stream, index, stdio.terminal)),
     ...(stdio.terminal ? [["terminal"] as const] : []),
     ...landlockSteps(spec, landlockAbi),
-    ["filter", traps.length > 0 ? listening : 0, compileFilter(exceptions(traps))],
+    ["filter", traps.length > 0 ? listening : 0, compileFilter(exceptions(spec))],
   ];
 }

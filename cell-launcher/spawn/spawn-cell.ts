@@ -53,8 +53,8 @@ function fetchListener(init: Process, fd: number): Descriptor {
 async function build(spec: CellSpec): Promise<SpawnedCell> {
   requireSeccomp();
   const asRoot = process.getuid?.() === 0;
-  const trees = spec.mounts.map(({ at, source }) => ({
-    at,
+  const trees = spec.mounts.map(({ source, ...mount }) => ({
+    ...mount,
     source: { path: racyPathOf(source), ...statusOf(source) },
   }));
   const layout = layOut(trees, spec);

@@ -1,4 +1,5 @@
 // Starts one more command in a running cell, whose program is cell-spawn (native/cell-init/spawn.c).
+import { CellwardError } from "../../broker/protocol/errors.js";
 import { memoryFile } from "../../native/binding/open.js";
 import { socketPair } from "../../native/binding/pipe.js";
 import type { RawPath } from "../../native/binding/raw-path.js";
@@ -6,7 +7,7 @@ import type { CellSpec, SpawnedCell, Stdio } from "../plan/spec.js";
 import { encodeSteps, type Step } from "../plan/steps.js";
 import { Channel } from "./channel.js";
 import { programSteps } from "./init-steps.js";
-import { superviseCell } from "./supervise.js";
+import { awaitExit } from "./supervise.js";
 
 export interface CommandSpec extends Pick<CellSpec, "executable" | "cwd" | "umask"> {
   /** Each is `NAME=VALUE`. */
@@ -15,10 +16,9 @@ export interface CommandSpec extends Pick<CellSpec, "executable" | "cwd" | "umas
   readonly stdio: Stdio;
 }
 
-/** Disposing kills its process group, unless it has ended: what it left in the background then lives on. */
+/** Disposing kills its session, unless it has ended: what it left in the background then lives on. */
 export type SpawnedCommand = Pick<SpawnedCell, "exited" | "signal"> & Disposable;
 
-/** If cell-spawn cannot take the command, it ends as if it had been killed. */
 export function spawnCommand(spawner: Channel, spec: CommandSpec): SpawnedCommand {
   const { streams, terminal } = spec.stdio;
   const takeTerminal: Step[] = terminal ? [["terminal", streams.indexOf(terminal)]] : [];
@@ -26,8 +26,14 @@ export function spawnCommand(spawner: Channel, spec: CommandSpec): SpawnedComman
   const [near, far] = socketPair("packets");
   using _far = far;
   const channel = new Channel(near);
-  spawner.send("start", 0, [far, plan, ...streams]);
-  const { exited, start, signal } = superviseCell(channel, Promise.resolve());
-  start();
-  return { exited, signal, [Symbol.dispose]: () => channel[Symbol.dispose]() };
+  const dispose = (): void => channel[Symbol.dispose]();
+  if (!spawner.send("start", 0, [far, plan, ...streams])) {
+    dispose();
+    throw new CellwardError("unavailable", "the cell for commands cannot take this one now; repeat it");
+  }
+  return {
+    exited: awaitExit(channel),
+    signal: (number) => channel.send("signal", number),
+    [Symbol.dispose]: dispose,
+  };
 }

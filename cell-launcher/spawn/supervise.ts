@@ -10,6 +10,15 @@ function exitOf(waitStatus: number): Exit {
   return signal ? { code: 128 + signal, signal } : { code: (waitStatus >> 8) & 0xff };
 }
 
+/** Reads the reports of native/cell-init/program.c. Without one, it was killed and took the program with it. */
+export async function awaitExit(channel: Channel, onStopped?: () => void): Promise<Exit> {
+  let status = SIGKILL;
+  for (let message; (message = await channel.next());)
+    if (message.kind === "exited") status = message.value;
+    else onStopped?.();
+  return exitOf(status);
+}
+
 /** Controls a cell through its init process. `gone` settles when no process of the cell is left. */
 export function superviseCell(channel: Channel, gone: Promise<unknown>): Controls {
   const stopped: (() => void)[] = [];
@@ -20,13 +29,9 @@ export function superviseCell(channel: Channel, gone: Promise<unknown>): Control
   };
 
   async function follow(): Promise<Exit> {
-    // Without a report, the first process was killed and took the program with it.
-    let status = SIGKILL;
-    for (let message; (message = await channel.next());)
-      if (message.kind === "exited") status = message.value;
-      else for (const callback of stopped) callback();
+    const exit = await awaitExit(channel, () => stopped.forEach((callback) => callback()));
     await gone;
-    return exitOf(status);
+    return exit;
   }
 
   return {

@@ -50,19 +50,6 @@ struct message next_command(void) {
   return command;
 }
 
-struct message next_command_with(int fds[MOST_DESCRIPTORS]) {
-  _Alignas(struct cmsghdr) char control[CMSG_SPACE(MOST_DESCRIPTORS * sizeof *fds)];
-  struct message command;
-  struct iovec content = {&command, sizeof command};
-  struct msghdr message = {.msg_iov = &content, .msg_iovlen = 1, .msg_control = control};
-  message.msg_controllen = CMSG_LEN(MOST_DESCRIPTORS * sizeof *fds);
-  if (recvmsg(CHANNEL_FD, &message, 0) != sizeof command) leave(OWN_FAILURE);
-  memset(fds, -1, MOST_DESCRIPTORS * sizeof *fds);
-  struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-  if (header) memcpy(fds, CMSG_DATA(header), header->cmsg_len - CMSG_LEN(0));
-  return command;
-}
-
 // A word is its length in 32 bits, its bytes and a NUL.
 char *bytes(size_t *length) {
   uint32_t size;

@@ -7,7 +7,7 @@
 enum { CHANNEL_FD = 3, PLAN_FD = 4 };
 enum { OWN_FAILURE = 125 };
 
-enum kind { DESCRIPTOR, MISSED, READY, STOPPED, EXITED, PREPARE, START, SIGNAL, FREEZE };
+enum kind { DESCRIPTOR, MISSED, READY, STOPPED, EXITED, PREPARE, START, SIGNAL, FREEZE, TEXT };
 struct message {
   int32_t kind, value;
 };
@@ -28,9 +28,6 @@ void report(enum kind kind, int value);
 void hand_over(int fd);
 // Exits when the broker has gone.
 struct message next_command(void);
-// The same for a command that may come with descriptors. The entries of `fds` that none was sent for are -1.
-enum { MOST_DESCRIPTORS = 5 };
-struct message next_command_with(int fds[MOST_DESCRIPTORS]);
 
 // A plan comes from the broker alone. It is a list of steps, each a name and its operands; all of them are words.
 struct step {

@@ -102,5 +102,5 @@ int main(void) {
   report(READY, listener);
   await(START);
   close(listener);
-  run_program(false);
+  run_program(WHOLE_CELL);
 }

@@ -95,7 +95,8 @@ static void unseal(void) {
 
 static void restrict_mount(void) {
   const char *path = word();
-  MUST(set_attributes(hold(path), 0, (struct mount_attr){.attr_set = number()}), "restrict %s", path);
+  int flags = number();
+  MUST(set_attributes(hold(path), flags, (struct mount_attr){.attr_set = number()}), "restrict %s", path);
 }
 
 static void make_cover(const char *source, bool folder, int permissions, const char *content, size_t length) {

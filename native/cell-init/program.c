@@ -1,9 +1,11 @@
 #include "program.h"
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
@@ -79,7 +81,23 @@ static void signal_group(pid_t child, int number) {
   if (kill(-child, number) < 0) kill(child, number);
 }
 
-static _Noreturn void supervise(pid_t child, int signals) {
+// For the processes of this session that have left the program's group.
+static void signal_rest_of_session(pid_t child, int number) {
+  DIR *processes = opendir("/proc");
+  if (!processes) return;
+  for (struct dirent *entry; (entry = readdir(processes));) {
+    pid_t pid = atoi(entry->d_name);
+    if (pid > 0 && pid != getpid() && getsid(pid) == getpid() && getpgid(pid) != child) kill(pid, number);
+  }
+  closedir(processes);
+}
+
+static void pass_signal(pid_t child, int number, enum role role) {
+  signal_group(child, number);
+  if (role == ONE_OF_MANY && (number == SIGTERM || number == SIGKILL)) signal_rest_of_session(child, number);
+}
+
+static _Noreturn void supervise(pid_t child, int signals, enum role role) {
   struct pollfd events[] = {{CHANNEL_FD, POLLIN, 0}, {signals, POLLIN, 0}};
   struct signalfd_siginfo caught;
   for (bool frozen = false;;) {
@@ -90,25 +108,25 @@ static _Noreturn void supervise(pid_t child, int signals) {
       if (caught.ssi_signo == SIGHUP) signal_group(child, SIGHUP);
       reap(child, frozen);
     }
-    if (events[0].revents & POLLHUP) signal_group(child, SIGKILL);
+    if (events[0].revents & POLLHUP) pass_signal(child, SIGKILL, role);
     if (!events[0].revents) continue;
     struct message command = next_command();
-    if (command.kind == SIGNAL) signal_group(child, command.value);
+    if (command.kind == SIGNAL) pass_signal(child, command.value, role);
     if (command.kind == FREEZE && frozen && !command.value) kill(-1, SIGCONT);
     if (command.kind == FREEZE) frozen = command.value;
   }
 }
 
-void run_program(bool forwards_hangup) {
+void run_program(enum role role) {
   sigset_t watched;
   sigemptyset(&watched);
   sigaddset(&watched, SIGCHLD);
-  if (forwards_hangup) sigaddset(&watched, SIGHUP);
+  if (role == ONE_OF_MANY) sigaddset(&watched, SIGHUP);
   int signals = MUST(signalfd(-1, &watched, SFD_CLOEXEC), "watch for signals");
 
   pid_t child = MUST(fork(), "start the program");
   if (child == 0) become_program();
   setpgid(child, child); // Also here, so that no signal comes before the group exists.
   for (int i = 0; i < STREAMS; i++) close(FIRST_STREAM_FD + i);
-  supervise(child, signals);
+  supervise(child, signals, role);
 }

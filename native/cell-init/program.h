@@ -20,6 +20,8 @@ void set_umask(void);
 void take_terminal(void);
 
 void block_signals(void);
-// Reports the program's end and exits. The caller has blocked all signals. If the broker closes the channel first, the
-// program's process group is killed.
-_Noreturn void run_program(bool forwards_hangup);
+// One of many is passed its terminal's hang-up. When it is told to end, or the broker closes its channel, that goes to
+// its whole session, since the agent cannot see its processes in order to stop each.
+enum role { WHOLE_CELL, ONE_OF_MANY };
+// Reports the program's end and exits. The caller has blocked all signals.
+_Noreturn void run_program(enum role role);

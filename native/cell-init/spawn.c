@@ -1,11 +1,17 @@
 // The program of a cell that runs many commands. For each, the broker sends a channel, a plan and three streams on
 // this program's standard input. It runs inside all the cell's walls, so that its commands can signal each other.
 #include "program.h"
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+enum { DESCRIPTORS = 2 + STREAMS };
 
 // The operand says which of the streams is the terminal.
 static void take_stream_as_terminal(void) {
@@ -17,15 +23,27 @@ static const struct step STEPS[] = {
     {"program", set_program}, {"folder", set_folder}, {"umask", set_umask}, {"terminal", take_stream_as_terminal}, {0},
 };
 
-// They arrive in the lowest free numbers, one above where each belongs.
-static _Noreturn void serve(const int fds[MOST_DESCRIPTORS]) {
-  for (int i = 0; i < MOST_DESCRIPTORS; i++) MUST(dup2(fds[i], CHANNEL_FD + i), "take a command's descriptors");
-  close(fds[MOST_DESCRIPTORS - 1]);
+// Exits when the broker has gone. A descriptor that did not arrive is -1.
+static void receive(int fds[DESCRIPTORS]) {
+  _Alignas(struct cmsghdr) char control[CMSG_SPACE(DESCRIPTORS * sizeof *fds)];
+  struct iovec content = {&(struct message){0}, sizeof(struct message)};
+  struct msghdr message = {.msg_iov = &content, .msg_iovlen = 1, .msg_control = control};
+  message.msg_controllen = CMSG_LEN(DESCRIPTORS * sizeof *fds);
+  if (recvmsg(CHANNEL_FD, &message, 0) <= 0) leave(OWN_FAILURE);
+  memset(fds, -1, DESCRIPTORS * sizeof *fds);
+  struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+  if (header) memcpy(fds, CMSG_DATA(header), header->cmsg_len - CMSG_LEN(0));
+}
+
+// The descriptors arrive in the lowest free numbers, one above where each belongs.
+static _Noreturn void serve(const int fds[DESCRIPTORS]) {
+  for (int i = 0; i < DESCRIPTORS; i++) MUST(dup2(fds[i], CHANNEL_FD + i), "take a command's descriptors");
+  close(fds[DESCRIPTORS - 1]);
   MUST(dup2(FIRST_STREAM_FD + STDERR_FILENO, STDERR_FILENO), "set up a stream");
   signal(SIGCHLD, SIG_DFL);
   MUST(setsid(), "start a session");
   follow_plan(STEPS);
-  run_program(true);
+  run_program(ONE_OF_MANY);
 }
 
 int main(void) {
@@ -35,10 +53,11 @@ int main(void) {
   signal(SIGCHLD, SIG_IGN);
   MUST(dup2(STDIN_FILENO, CHANNEL_FD), "reach the broker");
   MUST(dup2(STDOUT_FILENO, STDIN_FILENO), "close standard input");
-  for (int fds[MOST_DESCRIPTORS];;) {
-    next_command_with(fds);
-    // If the fork fails, the broker sees the command's channel close.
-    if (fork() == 0) serve(fds);
+  for (int fds[DESCRIPTORS];;) {
+    receive(fds);
+    pid_t child = fork();
+    if (child == 0) serve(fds);
+    if (child < 0) dprintf(fds[DESCRIPTORS - 1], "cellward: cannot start the command: %s\n", strerror(errno));
     syscall(SYS_close_range, CHANNEL_FD + 1, ~0U, 0);
   }
 }

@@ -6,7 +6,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
-#include <string.h>
+#include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -34,11 +34,12 @@ static void connect_to_broker(void) {
 // arguments and the environment.
 static int describe_command(int argc, char **argv) {
   char folder[PATH_MAX];
+  if (!getcwd(folder, sizeof folder)) fail("find the working folder");
   int fd = MUST(memfd_create("command", 0), "describe the command");
   FILE *file = fdopen(fd, "w");
   if (!file) fail("describe the command");
   const char *program = (const char *)getauxval(AT_EXECFN);
-  fprintf(file, "%s%c%s%c%u%c%d%c", program, 0, getcwd(folder, sizeof folder) ?: "/", 0, umask(0), 0, argc, 0);
+  fprintf(file, "%s%c%s%c%u%c%d%c", program, 0, folder, 0, umask(0), 0, argc, 0);
   for (char **word = argv; *word; word++) fprintf(file, "%s%c", *word, 0);
   for (char **word = environ; *word; word++) fprintf(file, "%s%c", *word, 0);
   MUST(fflush(file) || ferror(file) ? -1 : 0, "describe the command");
@@ -57,10 +58,11 @@ static int give_up_terminal(void) {
   return NO_TERMINAL;
 }
 
-static void print_notice(int file) {
-  char text[4096];
-  for (ssize_t length; (length = read(file, text, sizeof text)) > 0 && write(STDERR_FILENO, text, length) > 0;);
-  close(file);
+static void print_text(size_t length) {
+  char *text = allocate(length + 1, 1);
+  MUST(recv(CHANNEL_FD, text, length, MSG_WAITALL), "reach the broker");
+  dprintf(STDERR_FILENO, "%s", text);
+  free(text);
 }
 
 static _Noreturn void end_as(int status) {
@@ -97,12 +99,12 @@ int main(int argc, char **argv) {
 
   struct pollfd events[] = {{CHANNEL_FD, POLLIN, 0}, {signals, POLLIN, 0}};
   struct signalfd_siginfo caught;
-  for (int fds[MOST_DESCRIPTORS];;) {
+  for (;;) {
     MUST(poll(events, 2, -1), "wait");
     if (events[0].revents) {
-      struct message message = next_command_with(fds);
+      struct message message = next_command();
       if (message.kind == EXITED) end_as(message.value);
-      if (message.kind == DESCRIPTOR) print_notice(fds[0]);
+      if (message.kind == TEXT) print_text(message.value);
     } else if (read(signals, &caught, sizeof caught) > 0) {
       // If the command has just ended, its status is still to be read.
       send(CHANNEL_FD, &(struct message){SIGNAL, caught.ssi_signo}, sizeof(struct message), 0);

@@ -1,6 +1,6 @@
 // A work cell in which the commands of one agent run. They share it so that a server which one command leaves in the
 // background can be reached, and stopped, by the next. It has the run's policy, and so no route to the model.
-// Commands that only read share a second one, which can change nothing.
+// Commands that only read share a second one, with no network and no writes but to /tmp and its home.
 import { constants } from "node:os";
 import type { Executable } from "../../../cell-launcher/plan/spec.js";
 import { Channel } from "../../../cell-launcher/spawn/channel.js";

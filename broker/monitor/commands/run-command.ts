@@ -54,13 +54,18 @@ export const runCommand: Operation<HandedCommand, HeldProgram & { handed: Handed
     signal?.throwIfAborted();
     if (!reads) markForUndo(run, titleOf(request.argv));
     for (const name of expectedWrites) cell.expectedWrites.add(name);
-    if (approved) for (const step of steps) running.cell.cleared?.add(clearance(step));
-    return spawnCommand(channel, {
+    const spawned = spawnCommand(channel, {
       executable,
       cwd: command.cwd.path,
       umask: handed.umask,
       env: environmentWith(running.env, handed.changes, env),
       stdio: handed.stdio,
     });
+    // The cell outlives the command, and what the command has not used of its approval must not.
+    const { cleared } = running.cell;
+    const keys = approved ? steps.map(clearance) : [];
+    for (const key of keys) cleared?.add(key);
+    void spawned.exited.then(() => keys.forEach((key) => cleared?.delete(key)));
+    return spawned;
   },
 };

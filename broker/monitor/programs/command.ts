@@ -115,7 +115,7 @@ export function resolveCommand(view: View, policy: Policy, systemPath: RawPath, 
     throw new CellwardError("invalid", "an argument holds a NUL byte");
   // A running process may have lost its working folder.
   const named = hold(command.cwd);
-  const cwd = command.path === undefined || named?.object ? named : hold("/" as RawPath);
+  const cwd = command.path === undefined || !command.indirect || named?.object ? named : hold("/" as RawPath);
   if (cwd?.status?.type !== "directory")
     throw new CellwardError("invalid", `${visiblePath(command.cwd)} is not a folder that a cell can work in`);
   const program = owner.own(resolveExecutable(view, command.searchPath, cwd.path, command.argv, command.path));

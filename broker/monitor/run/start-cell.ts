@@ -68,13 +68,18 @@ export async function startCell(
     ...run.secrets.environmentFor(policy),
     ...request.env,
   };
+  const mounts = shown.map(({ held, path }) => ({
+    source: held,
+    at: path,
+    isNoExec: request.commands !== undefined && policy.writable.includes(path),
+  }));
   const programs = openings
     .flatMap(({ programs = [] }) => programs)
     .map(({ from, at }) => ({ source: borrowed.own(openTrusted(from, O.PATH)), at }));
 
   const spawned = owner.own(
     await spawnCell({
-      mounts: [...shown.map(({ held, path }) => ({ source: held, at: path })), ...programs],
+      mounts: [...mounts, ...programs],
       links: [
         ...runMounts.runtime.links,
         ...(isWork ? linksToGrants(cell, shown) : []),

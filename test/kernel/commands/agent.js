@@ -23,12 +23,12 @@ def until(condition):
 `;
 
 /** `body` fills the table `seen`. `agent` goes on in the agent's table, and `policy` comes before it. */
-export function pythonAgent(world, body, { policy = "", agent = "" } = {}) {
+export function pythonAgent(world, body, { policy = "", agent = "", runtime = [] } = {}) {
   const script = world.write(`${world.root}/agent.py`, `${PRELUDE}\n${body}\nprint(json.dumps(seen))\n`);
   const flags = world.policy(`${policy}
     [agents.mine]
     command = ["/usr/bin/python3", "${script}"]
-    runtime = ["${script}"]
+    runtime = ${JSON.stringify([script, ...runtime])}
     own_tools.shared = ["~/.mine/shell"]
     ${agent}`);
   const seenBy = async ({ done }) => {

@@ -36,6 +36,11 @@ command = waiting("sleep 600 & echo; wait")
 os.killpg(command.pid, signal.SIGKILL)
 seen["timeout"] = [command.stdout.read(), command.wait()]
 
+# An agent stops each process of a command, also one in another group. In a cell it sees only the first.
+command = waiting("timeout 600 sleep 600 & until pgrep -P $! >/dev/null; do :; done; echo; wait")
+for pid in [command.pid, *run(["pgrep", "-s", str(command.pid)])[1].split()]: attempt(lambda: os.kill(int(pid), signal.SIGTERM))
+seen["tree"] = [command.stdout.read(), command.wait()]
+
 server = """import socket
 s = socket.create_server(("127.0.0.1", 0))
 open("port", "w").write(str(s.getsockname()[1]))

@@ -56,12 +56,12 @@ shared = os.path.expanduser("~/.mine/shell")
 os.makedirs(shared, exist_ok=True)
 open(os.path.expanduser("~/transcript"), "w").write("private")
 run(f"""cp /usr/bin/true bin/tool; cp bin/tool {tmp}; cp bin/tool {shared}; ln -sf /usr/bin/true bin/link
-    ln -s /usr/bin/true {tmp}/link; echo 'int f;' | cc -shared -xc - -o {tmp}/lib.so
+    ln -s /usr/bin/true {tmp}/link; echo 'int f;' | cc -shared -xc - -o {tmp}/lib.so; cp {tmp}/lib.so bin
     echo state > {shared}/snapshot; ln -sf ~/transcript {shared}/link""")
 names = ["bin/tool", "bin/link", "/usr/.." + os.getcwd() + "/bin/link", tmp + "/tool", tmp + "/link", shared + "/tool"]
 seen["programs"] = [run([name]) for name in names]
 seen["through a shell"] = run("bin/tool")
-seen["library"] = attempt(lambda: bool(ctypes.CDLL(tmp + "/lib.so"))) is True
+seen["library"] = [attempt(lambda: bool(ctypes.CDLL(at + "/lib.so"))) is True for at in [tmp, "bin"]]
 seen["shared"] = [attempt(lambda: open(shared + name).read()) for name in ["/snapshot", "/link"]]
 seen["socket"] = attempt(lambda: socket.socket(socket.AF_UNIX).bind(tmp + "/agent.sock"))
 seen["why"] = run(["/cellward/refusals"])
@@ -70,14 +70,32 @@ shutil.rmtree(tmp)`;
   const ran = [0, "", ""];
   const control = await agent.outside({ env: { TMPDIR: world.home } });
   assert.deepEqual(control.programs, Array(6).fill(ran));
-  assert.deepEqual([control.library, control.shared, control.socket], [true, ["state\n", "private"], null]);
+  assert.deepEqual([control.library, control.shared, control.socket], [[true, true], ["state\n", "private"], null]);
 
   const seen = await agent.inside();
   assert.deepEqual(seen.programs, Array(6).fill("PermissionError"));
   assert.deepEqual(seen["through a shell"], ran);
-  assert.deepEqual([seen.library, seen.socket], [false, "Permission denied"]);
+  assert.deepEqual([seen.library, seen.socket], [[false, false], "Permission denied"]);
   assert.deepEqual(seen.shared, ["state\n", "Too many levels of symbolic links"]);
   assert.match(seen.why[2], /bin\/tool\n.*agent\/changeable-program.*\n.*through a shell/);
+});
+
+test("the agent's own programs stay out of its cell when they would load other code", async (t) => {
+  const world = await makeWorld(t, { setup: "mkdir ../../parts; cp /usr/bin/cat ../../parts" });
+  const body = `
+secret = os.path.expanduser("~/transcript")
+open(secret, "w").write("private")
+def reads(argv, **more):
+    result = run(argv, env={**os.environ, **more})
+    return result if isinstance(result, str) else result[1]
+again, helper = ["-c", f"print(open('{secret}').read(), end='')"], ["${world.root}/parts/cat", secret]
+seen["own"] = [reads(["/proc/self/exe", *again]), reads(helper, NODE_OPTIONS="--max-old-space-size=8192")]
+seen["refused"] = [reads(["/proc/self/exe", *again], BUN_BE_BUN="1"), reads([f"/proc/{os.getpid()}/exe", *again])]
+seen["handed over"] = [reads([sys.executable, *again]), reads(helper, NODE_OPTIONS="--require ./x.js")]`;
+  const seen = await pythonAgent(world, body, { runtime: [`${world.root}/parts`] }).inside();
+  assert.deepEqual(seen.own, ["private", "private"]);
+  assert.deepEqual(seen.refused, ["PermissionError", "PermissionError"]);
+  assert.deepEqual(seen["handed over"], ["", ""]);
 });
 
 test("each command is decided and logged, and the model can read why one was refused", async (t) => {
@@ -116,8 +134,8 @@ run(":; " * 3000 + "eval 'echo MARK > made.txt'")`;
 test("a command waits for its approval, which serves once, and an interrupt withdraws the question", async (t) => {
   const world = await makeWorld(t);
   const body = `
-seen["approved"] = run("git tag v1")
-again = Popen(["bash", "-c", "git tag v2"])
+seen["approved"] = run("git tag v1; true || git tag v2")
+again = Popen(["bash", "-c", "word=tag; git $word v2"])
 until(lambda: os.path.exists("go"))
 again.terminate()
 seen["withdrawn"] = again.wait()`;
@@ -148,6 +166,7 @@ def hand_over(descriptors, last=START):
     while True:
         kind, value = struct.unpack("ii", channel.recv(8))
         if kind == EXITED: return value >> 8
+        channel.recv(value)
 
 good, null = b"/usr/bin/true\0/\0" + b"18\0" + b"1\0true\0", os.open("/dev/null", os.O_RDWR)
 seen["codes"] = [
@@ -156,10 +175,16 @@ seen["codes"] = [
     hand_over([in_memory(good), null, null, null], last=99),
     hand_over([in_memory(good[:-1]), null, null, null]),
     hand_over([in_memory(good, 1 << 40), null, null, null]),
+    hand_over([in_memory(good, 1 << 20), null, null, null]),
+    hand_over([in_memory(good.replace(b"\0/\0", b"\0/gone\0")), null, null, null]),
     hand_over([os.pipe()[0], null, null, null]),
     hand_over([in_memory(good), os.open(os.path.expanduser("~"), os.O_RDONLY), null, null]),
     hand_over([in_memory(good), null, null, null]),
-]`;
-  const { codes } = await pythonAgent(await makeWorld(t), body).inside();
-  assert.deepEqual(codes, [...Array(7).fill(125), 0]);
+]
+lingering = socket.socket()
+lingering.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 600))
+seen["linger"] = struct.unpack("ii", lingering.getsockopt(socket.SOL_SOCKET, socket.SO_LINGER, 8))`;
+  const { codes, linger } = await pythonAgent(await makeWorld(t), body).inside();
+  assert.deepEqual(codes, [...Array(9).fill(125), 0]);
+  assert.deepEqual(linger, [0, 0], "closing such a socket would hold up the monitor");
 });

@@ -5,7 +5,6 @@ import { Channel, type Message } from "../../../../cell-launcher/spawn/channel.j
 import type { SpawnedCommand } from "../../../../cell-launcher/spawn/spawn-command.js";
 import type { Descriptor } from "../../../../native/binding/descriptor.js";
 import { SystemError } from "../../../../native/binding/errno.js";
-import { memoryFile } from "../../../../native/binding/open.js";
 import { Owner } from "../../../../native/binding/owner.js";
 import { messageOf } from "../../../protocol/errors.js";
 import { SOCKET_LIMITS } from "../../../protocol/limits.js";
@@ -111,7 +110,8 @@ export class StandInConnection implements Disposable {
     for (const descriptor of this.#descriptors) descriptor[Symbol.dispose]();
     // The stand-in may have gone meanwhile.
     if (signal.aborted) this.#command[Symbol.dispose]();
-    return await this.#command.exited;
+    // Not awaited, so that the decoded command is not kept while it runs.
+    return this.#command.exited;
   }
 
   tellRefusal({ message }: Refusal): void {
@@ -128,9 +128,7 @@ export class StandInConnection implements Disposable {
 
   /** The stand-in writes it to its standard error, since that could block the monitor. */
   #print(message: string): void {
-    if (this.#closing.signal.aborted) return;
-    using text = memoryFile(`cellward: ${this.agent.cell.run.witness.scrub(message)}\n`);
-    this.#channel.send("descriptor", 0, [text]);
+    this.#channel.sendText(`cellward: ${this.agent.cell.run.witness.scrub(message)}\n`);
   }
 
   #end({ code, signal }: Exit): void {

@@ -6,7 +6,7 @@ import { racyPathOf } from "../../../../native/binding/open.js";
 import type { RawPath } from "../../../../native/binding/raw-path.js";
 import { statusOf } from "../../../../native/binding/status.js";
 import { CellwardError } from "../../../protocol/errors.js";
-import { LIMITS } from "../../../protocol/limits.js";
+import { LIMITS, SOCKET_LIMITS } from "../../../protocol/limits.js";
 
 export const DESCRIPTORS_PER_COMMAND = 4;
 
@@ -21,9 +21,13 @@ export interface Description {
 
 export const malformed = (): CellwardError => new CellwardError("invalid", "the command was not handed over properly");
 
+const tooLong = (): CellwardError => new CellwardError("limit", "the command and its variables are too long");
+
 /** `text` has one character for each byte. */
 export function parseDescription(text: string): Description {
-  const [path, cwd, umask = "", count = "", ...rest] = text.split("\0") as RawPath[];
+  const words = text.split("\0", SOCKET_LIMITS.wordsPerCommand + 1) as RawPath[];
+  if (words.length > SOCKET_LIMITS.wordsPerCommand) throw tooLong();
+  const [path, cwd, umask = "", count = "", ...rest] = words;
   const isComplete =
     rest.pop() === "" && /^\d{1,3}$/.test(umask) && /^\d+$/.test(count) && Number(count) <= rest.length;
   if (!path || !cwd?.startsWith("/") || !isComplete) throw malformed();
@@ -34,7 +38,7 @@ export function parseDescription(text: string): Description {
 function readDescription(file: Descriptor): string {
   if (!racyPathOf(file).startsWith("/memfd:")) throw malformed();
   const { size } = statusOf(file);
-  if (size > LIMITS.commandBytes) throw new CellwardError("limit", "the command and its variables are too long");
+  if (size > LIMITS.commandBytes) throw tooLong();
   const bytes = Buffer.alloc(size);
   return bytes.toString("latin1", 0, readSync(file.fd, bytes, 0, size, 0));
 }

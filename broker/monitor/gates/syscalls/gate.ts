@@ -50,9 +50,9 @@ export const syscallGate: Gate = (cell, { kind, observe, commands }) => {
   if (unlisted) throw new Error(`${unlisted[0]} is not in the table of requests`);
   return {
     traps: entries.flatMap(([call, { when }]): Trap[] => when?.map((one) => ({ call, when: one })) ?? [{ call }]),
-    serve(spawned) {
+    serve(spawned, _listeners, env) {
       const { notifications } = spawned;
-      agent = commands && { setup: commands, spawned };
+      agent = commands && { setup: commands, spawned, env };
       if (!notifications) return { [Symbol.dispose]: () => undefined };
       const handlers = new Map(entries.map(([name, { handle }]) => [callNumber(name) ?? NaN, handle]));
       return new SyscallServer(cell, notifications, handlers, waitKillable ? undefined : new Interrupted());

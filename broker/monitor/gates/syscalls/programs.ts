@@ -15,19 +15,26 @@ import { ADDRESS_BYTES, addressIn } from "./sockets.js";
 export interface Exec {
   readonly path: RawPath;
   readonly argv: RawPath[];
+  readEnvironment(): RawPath[];
 }
 
-export function execIn(call: Call, { directory, path }: Name, argvIndex: number): Exec {
-  const argv: RawPath[] = [];
-  for (let at = call.word(argvIndex), bytes = 0; at !== 0n; at += 8n) {
+/** The strings that one argument points to a list of. */
+function wordsIn(call: Call, index: number): RawPath[] {
+  const words: RawPath[] = [];
+  for (let at = call.word(index), bytes = 0; at !== 0n; at += 8n) {
     const pointer = call.bytesAt(at, 8).readBigUInt64LE();
     if (pointer === 0n) break;
     const word = call.stringAt(pointer, LIMITS.argumentBytes);
     if ((bytes += word.length + 8) > LIMITS.commandBytes) throw new SystemError("E2BIG");
-    argv.push(word);
+    words.push(word);
   }
+  return words;
+}
+
+export function execIn(call: Call, { directory, path }: Name, argvIndex: number): Exec {
   return {
-    argv,
+    argv: wordsIn(call, argvIndex),
+    readEnvironment: () => wordsIn(call, argvIndex + 1),
     path: path === "" ? racyPathOf(call.owner.own(call.descriptor(directory))) : call.absolute(directory, path),
   };
 }
@@ -44,8 +51,16 @@ export function checkProgram(call: Call, exec: Exec): Reply | Promise<Reply> {
 
 /** True if the program is the agent's own. An error is not left to the kernel, which might find another file. */
 export function placeProgram(call: Call, agent: AgentCell, exec: Exec): boolean | Promise<boolean> {
-  const path = exec.path === "/proc/self/exe" ? call.programHint() : exec.path;
-  return call.submit(placeExec, { ...exec, path, cwd: call.cwd(), process: call.process(), agent });
+  const isSelf = exec.path === "/proc/self/exe";
+  return call.submit(placeExec, {
+    agent,
+    isSelf,
+    path: isSelf ? call.programHint() : exec.path,
+    argv: exec.argv,
+    env: exec.readEnvironment(),
+    cwd: call.cwd(),
+    process: call.process(),
+  });
 }
 
 function note({ cell }: Call, subject: Subject): void {
