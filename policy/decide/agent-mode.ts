@@ -1,12 +1,23 @@
 // Whether an agent runs sealed or with its own tools.
 import type { RuleRef } from "../model/decision.js";
 import type { Policy } from "../model/policy.js";
+import type { ProgramFacts } from "../programs/facts.js";
 
-type Rules = Pick<Policy, "agent" | "tools" | "flows" | "screen" | "network">;
+type Rules = Pick<Policy, "agent" | "tools" | "flows" | "screen" | "network" | "programs">;
+
+const SHELL: ProgramFacts = {
+  names: ["bash"],
+  installedAs: ["bash"],
+  words: [],
+  parsed: true,
+  options: ["-c"],
+  effects: ["unknown"],
+  indirect: false,
+};
 
 export type ModeChoice =
-  /** `keptFor` is what rules out own tools, where they would otherwise be the default. */
-  | { readonly mode: "sealed"; readonly keptFor?: RuleRef }
+  /** Where own tools would otherwise be the default, one of these rules is the reason. */
+  | { readonly mode: "sealed"; readonly keptFor?: RuleRef; readonly holdsShells?: RuleRef }
   | { readonly mode: "own-tools"; readonly notApplied: readonly RuleRef[] }
   | { readonly mode: "refused"; readonly rule: RuleRef; readonly remedy: string };
 
@@ -54,5 +65,8 @@ export function chooseMode(policy: Rules, ownTools: boolean | undefined, defines
   }
 
   if (ownTools === false || usual.value === "sealed" || !definesOwnTools) return { mode: "sealed" };
-  return first ? { mode: "sealed", keptFor: first } : { mode: "own-tools", notApplied: [] };
+  if (first) return { mode: "sealed", keptFor: first };
+  // The broker's `run` tool can name a program that a rule allows. An agent's own tool always starts a shell.
+  const shell = policy.programs.decide(SHELL);
+  return shell.effect === "allow" ? { mode: "own-tools", notApplied: [] } : { mode: "sealed", holdsShells: shell.rule };
 }

@@ -127,8 +127,8 @@ test("a question takes the terminal from a full-screen program, and gives it bac
   fs.rmSync(world.path("../question"));
   assert.equal(await pane.answer(), "undefined");
   await pane.shows(/^frame/);
-  pane.press("x");
-  await pane.shows(/ready>/);
+  // Bash loses a key that comes just as its `read` times out.
+  await until(() => /ready>/.test(pane.screen()) || void pane.press("x"), "the program's end");
   assert.equal(pane.state("#{mouse_any_flag}#{alternate_on}"), "00");
 });
 

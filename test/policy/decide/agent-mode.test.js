@@ -55,6 +55,14 @@ test("a flag wins over the policy's default, and an untrusted workspace can only
     [{ user: `${OWN}\n${MINE}` }, undefined, /^sealed; .*no own_tools table/, "mine"],
   ]));
 
+test("a policy that allows only some programs keeps the sealed mode, in which a tool can name those", (t) =>
+  check(t, [
+    [{ user: 'programs = { default = "ask", allow = ["npm test"] }' }, undefined, /^sealed; .*programs\.default/],
+    [{ user: 'programs.default = "ask"' }, true, /^own-tools$/],
+    [{ user: 'programs = { default = "deny", allow = ["bash"] }' }, undefined, /^own-tools$/],
+    [{ user: 'programs.deny = ["curl"]' }, undefined, /^own-tools$/],
+  ]));
+
 test("the admin can require either mode", (t) =>
   check(t, [
     [{ admin: MUST_SEAL }, undefined, /^sealed$/],

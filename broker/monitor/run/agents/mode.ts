@@ -45,6 +45,8 @@ function announce(run: Run, job: AgentJob, choice: ModeChoice, definesOwnTools: 
   }
   if (choice.keptFor)
     run.tell(`${name} runs sealed, since ${named(choice.keptFor)} applies only to the broker's tools`);
+  if (choice.holdsShells)
+    run.tell(`${name} runs sealed, since ${named(choice.holdsShells)} would hold back each command of its own tools`);
   const { mode, required } = run.policy.agent;
   const policyWantsOwnTools = !required && mode.value === "own-tools" && mode.rule.file !== undefined;
   if (policyWantsOwnTools && job.ownTools === undefined && !definesOwnTools)
