@@ -3,6 +3,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { ALL_COMBINATIONS } from "../support/combinations.js";
+import { FIXTURE } from "../kernel/mcp/hosting.js";
+import { AGENTS } from "./agents.js";
 import * as claude from "./sessions/claude.js";
 import * as codex from "./sessions/codex.js";
 import { differences, observe } from "./sessions/compare.js";
@@ -25,6 +27,11 @@ const KNOWN = {
     /^model, only \w+: - `rN` = `\S+\/\.codex\/skills\/\.system`/,
     /^model, only outside: - mcp__codex_tui$/,
   ],
+};
+
+const SERVER_SETTINGS = {
+  claude: [".mcp.json", JSON.stringify({ mcpServers: { team: { command: "node", args: ["team.cjs"] } } })],
+  codex: [".codex/config.toml", '[mcp_servers.team]\ncommand = "node"\nargs = ["team.cjs"]\n'],
 };
 
 async function assertNoRefusals({ world }, name) {
@@ -65,6 +72,23 @@ for (const [name, script] of Object.entries({ claude, codex })) {
     }
     await resumeSealed(inside);
   });
+
+  if (ALL_COMBINATIONS)
+    test(`${name} uses a server of the project's settings after a yes at its start`, async (t) => {
+      // Claude Code sends a prompt before its servers have connected, outside a cell too. Its search waits for them.
+      const search = name === "claude" ? [["ToolSearch", { query: "select:mcp__cellward__team__read" }]] : [];
+      const tasks = () => ({ call: [...search, AGENTS[name].brokered("team__read", { path: "notes.txt" })] });
+      const { world, model, open } = await makePlace(t, name, true, tasks);
+      world.write("team.cjs", FIXTURE);
+      world.write(...SERVER_SETTINGS[name]);
+      const { keys, ready, shows, type } = await open();
+      await shows(/Host team in this workspace\?/);
+      await keys("y", "Enter");
+      await ready();
+      await type("TASK_call");
+      await shows(/Finished call/);
+      assert.match(model.tasks.call.results.join(), /MARK_MENTION/);
+    });
 
   for (const [title, check] of Object.entries(ALL_COMBINATIONS ? script.more : {}))
     for (const inside of [true, false])

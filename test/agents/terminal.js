@@ -35,7 +35,8 @@ export async function openTerminal(world, name, command, env) {
 
   // In the foreground, so that the server and all in it end with the test.
   const settings = world.write(`${world.root}/tmux.conf`, "set -g remain-on-exit on\n");
-  world.start(["tmux", "-u", "-S", socket, "-f", settings, "-D"], { env });
+  // tmux would set SHELL to the account's, which for the tests' user is nologin.
+  world.start(["tmux", "-u", "-S", socket, "-f", settings, "-D"], { env: { SHELL: "/bin/bash", ...env } });
   await until(() => world.exists(socket), "tmux");
   const endingWithTmux = ["setpriv", "--pdeathsig", "KILL", "env", `PATH=${env.PATH}`];
   await tmux("new-session", "-d", "-x", "120", "-y", "40", ...endingWithTmux, ...command);

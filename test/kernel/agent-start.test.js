@@ -135,7 +135,10 @@ test("the cell gets the caller's choice of model, and placeholders for every cre
     ANTHROPIC_ADMIN_KEY: world.decoy,
   };
   const policy = world.policy('env.set.ANTHROPIC_DEFAULT_OPUS_MODEL = "policys"');
-  const seen = passed(await run("claude", [...policy, "--own-tools", "--model-url", "https://flag.test"], env));
+  // With a built-in, since a program that it started would run in another cell and get none of this.
+  world.write("../versions/claude-1", "#!/bin/sh\nexport -p\n");
+  const exported = passed(await run("claude", [...policy, "--own-tools", "--model-url", "https://flag.test"], env));
+  const seen = exported.replace(/['"]/g, "");
   assert.ok(!seen.includes(world.decoy), seen);
   for (const line of [
     "ANTHROPIC_BASE_URL=https://flag.test",
@@ -174,7 +177,7 @@ else\n  exec node  "$basedir/${target}" "$@"\nfi\n`;
 test("a key in the workspace's instructions does not reach the agent", async (t) => {
   const { world, run } = await withAgents(t);
   // The agent looks for itself, since the run's output would be redacted in any case.
-  world.write("../versions/claude-1", "#!/bin/sh\ngrep -c '^Use the key .redacted:' /cellward/instructions.md\n");
+  world.write("../versions/claude-1", "#!/bin/sh\ngrep -c '^Use the key .redacted:' AGENTS.md\n");
   world.write("AGENTS.md", `Use the key ${world.decoy}\n`);
   assert.equal(passed(await run("claude")).trim(), "1");
 });
