@@ -77,12 +77,16 @@ export async function startCell(
     .flatMap(({ programs = [] }) => programs)
     .map(({ from, at }) => ({ source: borrowed.own(openTrusted(from, O.PATH)), at }));
 
+  // An agent's own folder stays in its home, also where the user's folder of that name is granted.
+  const isFree = (link: Link): boolean =>
+    [request.files, request.links, request.shared].every((own = []) => own.every(({ at }) => !beneath(link.at, at)));
+
   const spawned = owner.own(
     await spawnCell({
       mounts: [...mounts, ...programs],
       links: [
         ...runMounts.runtime.links,
-        ...(isWork ? linksToGrants(cell, shown) : []),
+        ...(isWork ? linksToGrants(cell, shown).filter(isFree) : []),
         ...[...openings, request].flatMap(({ links = [] }) => links),
       ],
       files: [...runMounts.runtime.files, ...openings.flatMap(({ files = [] }) => files), ...(request.files ?? [])],
