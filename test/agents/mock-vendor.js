@@ -101,6 +101,8 @@ export async function startVendors(t, world, steps, toml = "") {
     return [headers["x-api-key"], headers["x-goog-api-key"], bearer].filter(Boolean);
   }
 
+  vendors.routes = structuredClone(ACCOUNT_ROUTES);
+
   function answer(request) {
     const { route, host } = request;
     if (signIn[route]) return signIn[route](request);
@@ -112,7 +114,7 @@ export async function startVendors(t, world, steps, toml = "") {
     const isValid = (one) => (host === GATEWAY ? one === gatewayKey : one === key || logins.isCurrent(one));
     if (given.length === 0 || !given.every(isValid)) return { status: 401, problems: ["no valid credential"] };
     if (route === CODEX_MODELS) return { json: codexModels(world) };
-    if (ACCOUNT_ROUTES[route]) return { json: ACCOUNT_ROUTES[route] };
+    if (vendors.routes[route]) return { json: vendors.routes[route] };
     if (INFERENCE.some((pattern) => pattern.test(route))) return model.answer(request);
     return { status: 404, problems: ["no such route"] };
   }
