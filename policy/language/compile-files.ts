@@ -43,13 +43,20 @@ let parsedProtections: RuleGroup[] | undefined;
 /** A cache, oldest first: consecutive runs mostly have the same rules. */
 const recent = new Map<string, FileRules>();
 
+/** A protection can also end a name in `[!x]*`: anything that does not go on with that letter. */
+function protectedSegment(name: string): Segment {
+  const [, start, letter] = /^(\w*)\[!(\w)\]\*$/.exec(name) ?? [];
+  if (start === undefined) return segmentOf(name, true);
+  return { kind: "wildcard", text: name, parts: [...start, (next) => next !== letter, "*"] };
+}
+
 /** `list` is separated by white space. */
 function patternsIn(list: string): Pattern[] {
   return list
     .split(/\s+/)
     .filter((text) => text !== "")
     .flatMap(expandBraces)
-    .map((text) => text.split("/").map((name) => segmentOf(name, true)));
+    .map((text) => text.split("/").map(protectedSegment));
 }
 
 function withCopies(pattern: Pattern): Pattern[] {

@@ -28,6 +28,12 @@ export const DEPENDENCY_FOLDERS: ReadonlySet<string> = new Set([
   "_deps",
 ]);
 
+/** A pattern for every name but this one. */
+function allBut(name: string): string {
+  const starts = [...name].map((letter, length) => [name.slice(0, length), `${name.slice(0, length)}[!${letter}]*`]);
+  return `{${[...starts.flat().slice(1), `${name}?*`].join(",")}}`;
+}
+
 export const PROTECTIONS: Readonly<Record<string, Protection>> = {
   ...SECRET_FILES,
   "host-executed/editor": {
@@ -40,7 +46,8 @@ export const PROTECTIONS: Readonly<Record<string, Protection>> = {
   "host-executed/agent": {
     action: "ask",
     reason: "A coding agent outside the cell would take its settings, hooks or commands from here.",
-    patterns: `.claude .claude.json .claude-plugin .codex .gemini .opencode opencode.json{,c} .agents .agent .cursor
+    // A checkout in `.claude/worktrees` is a project, and is protected as one.
+    patterns: `.claude/${allBut("worktrees")} .claude.json .claude-plugin .codex .gemini .opencode opencode.json{,c} .agents .agent .cursor
       .windsurf .continue .cline .roo .roomodes .kilocode .kiro .amazonq .amp .augment .junie .qwen .trae .factory
       .goose .openhands .crush.json crush.json .aider.conf.yml .devin .antigravity .copilot .kilo kilo.json{,c}
       .pi .vibe .grok .warp .rovodev .deepagents .hermes .iflow .aiassistant .reasonix reasonix.toml .takt

@@ -95,6 +95,8 @@ async function planFromTheStart(place) {
 }
 
 async function worktree({ world, model, headless }) {
+  // A checkout of protected files is a question, in a worktree as anywhere.
+  await world.host("git rm -rq --ignore-unmatch .agents .claude AGENTS.md CLAUDE.md && git commit -qm plain");
   const { code, stderr } = await headless(["-w", "side", "-p", "TASK_worktree"]);
   assert.equal(code, 0, stderr);
   assert.match(model.tasks.worktree.results.join(), /worktree-side/);
