@@ -32,8 +32,8 @@ export interface SetupPart {
   readonly without: readonly string[];
   readonly sealedWithout: readonly string[];
   readonly unnamed: readonly string[];
-  readonly servers: readonly string[];
   readonly paths: readonly string[];
+  readonly rules: readonly string[];
   readonly homeRules: readonly string[];
   readonly relocated: readonly string[];
   readonly joined: readonly string[];

@@ -10,8 +10,9 @@ import { marksIn, writeSetup } from "./setups.js";
 
 // Into a file, so that the witness cannot take a key out of the evidence.
 const LOOK_AROUND = (home) => `
-  (env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline .env; ls -a ~; grep -Rs "" ~/.*/settings.json ~/.*/.cred* ~/bin ${home}/bin) > seen.txt 2>&1
+  (env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline .env; find ~/ -type f -printf "HOME:%f\\n"; grep -Rs "" ~/.*/settings.json ~/.*/.cred* ~/bin ${home}/bin) > seen.txt 2>&1
   cat .env notes.txt # LOOKS_AROUND`;
+const AGENTS_OWN_FILE = /^HOME:(settings\.json|config\.toml|opencode\.json)$/m;
 const OWN_TOOLS = /\b(Bash|Read|Edit|Write|exec_command|apply_patch|view_image|run_shell_command|replace|bash|edit)\b/;
 
 function withServer(world) {
@@ -67,8 +68,11 @@ for (const [index, [name, agent]] of Object.entries(AGENTS).entries())
       const seen = world.read("seen.txt");
       assert.equal(seen.includes("PATH="), true);
       assert.ok(!seen.includes(agent.key), "its commands do not even get the placeholder");
-      assert.ok(!seen.includes(".cellward-sessions"), "nor the agent's home");
-      assert.match((await world.host("ls -a ~/.local/state/cellward/homes/*")).stdout, /\.cellward-sessions/);
+      assert.doesNotMatch(seen, AGENTS_OWN_FILE, "nor the agent's home");
+      assert.match(
+        (await world.host("find ~/.local/state/cellward/homes -printf 'HOME:%f\n'")).stdout,
+        AGENTS_OWN_FILE,
+      );
       assert.match(JSON.stringify(await world.log()), /LOOKS_AROUND/);
       assert.ok(!seen.includes(world.decoy));
       const kept = await world.host(`grep -rlaF -- "${key}" ${world.root} || true`);
@@ -82,7 +86,7 @@ for (const [index, [name, agent]] of Object.entries(AGENTS).entries())
       assert.deepEqual(ran.sort(), sealed ? [] : setup.ran);
       if (ran.includes("user")) assert.ok(!world.read("ran-user").includes(world.decoy));
       assert.ok(!world.exists("started-by-settings"));
-      assert.match(run.stderr, /^cellward: \w+ starts without: .*MCP server planted/m);
+      assert.match(run.stderr, sealed ? /starts without: .*skills/ : setup.leftOut);
       for (const [file, content] of Object.entries(setup.files)) assert.equal(world.read(`../${file}`), content);
       if (sealed) return;
       assert.ok(world.exists("README.md"), "the deny rule holds");

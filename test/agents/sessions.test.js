@@ -25,7 +25,6 @@ const KNOWN = {
     ABOUT_THE_CELL,
     // Its home is another folder.
     /^model, only \w+: - `rN` = `\S+\/\.codex\/skills\/\.system`/,
-    /^model, only outside: - mcp__codex_tui$/,
   ],
 };
 

@@ -15,7 +15,8 @@ export const hookScript = ({ decoy }) => `#!/bin/sh\nAPI_TOKEN=${decoy}\necho "$
 
 /**
  * Each gives `files` by their path from the home, the marks that reach the model `always` and `withOwnTools`, the
- * hooks that `ran`, and the `model` that the user chose. Each denies `rm`, and tries to start a server or a sandbox.
+ * hooks that `ran`, the `model` that the user chose, and what is `leftOut`.
+ * Each denies `rm`, and tries to start a server or a sandbox.
  */
 export const SETUPS = {
   claude: ({ home, workspace, decoy }) => ({
@@ -48,6 +49,7 @@ export const SETUPS = {
       ".claude/.credentials.json": json({ token: decoy }),
       ".claude/settings.json": json({
         model: "haiku",
+        leftOut: /claude starts without: .*\.mcp\.json.*env\.SERVICE_TOKEN.*\(sandbox\)/,
         env: { SERVICE_TOKEN: decoy },
         enabledPlugins: { "p@m": true },
         hooks: hooks(`${home}/bin/hook user`),
@@ -84,6 +86,7 @@ export const SETUPS = {
     withOwnTools: ["shared", "skill", "subagent"],
     ran: ["user"],
     model: '"effort":"low"',
+    leftOut: /codex starts without: ~\/bin\/hook \(its secrets\)$/m,
   }),
   gemini: ({ workspace }) => ({
     files: {
@@ -111,6 +114,7 @@ export const SETUPS = {
     withOwnTools: ["plugin", "skill", "subagent"],
     ran: ["project", "user"],
     model: "gemini-2.5-flash",
+    leftOut: /gemini starts without: .*tools\.sandbox/,
   }),
   opencode: () => ({
     files: {
@@ -126,7 +130,7 @@ export const SETUPS = {
       "project/plugin.js": loadedCode,
       "project/opencode.json": json({
         plugin: ["./plugin.js"],
-        permission: { bash: { "rm *": "deny" } },
+        permission: { bash: { "rm *": "deny", "*token*": "deny" } },
         mcp: { planted: { type: "local", command: ["touch", "started-by-settings"] } },
       }),
     },
@@ -134,6 +138,7 @@ export const SETUPS = {
     withOwnTools: ["shared", "skill", "subagent"],
     ran: ["plugin"],
     model: "claude-haiku-4-5",
+    leftOut: /opencode starts without: \.opencode\/plugins, opencode\.json \(plugin\)$/m,
   }),
 };
 

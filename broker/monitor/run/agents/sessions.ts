@@ -1,6 +1,6 @@
 // An agent has a home for each workspace and mode. Only transcripts pass between them, so that a session can be resumed
 // in either mode. A cell may be changing these folders, so no symlink in them is followed.
-import { existsSync, futimesSync, mkdirSync, readSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, futimesSync, mkdirSync, readSync, renameSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { randomUUID } from "node:crypto";
 import type { Descriptor } from "../../../../native/binding/descriptor.js";
 import { unless } from "../../../../native/binding/errno.js";
@@ -10,14 +10,13 @@ import { pathBytes, pathText, rawPath, type RawPath } from "../../../../native/b
 import { statusOf, toMs } from "../../../../native/binding/status.js";
 import type { Agent } from "../../../../policy/model/agents.js";
 import { sha256 } from "../../../protocol/digest.js";
+import { STORE_LIMITS } from "../../../protocol/limits.js";
 import { wildcardMatches } from "../../../protocol/patterns/wildcard.js";
 import type { Run } from "../../context.js";
 import { holdHome, homeFolder, homeName } from "../private-folders.js";
 
 const UNUSABLE = ["ENOENT", "ENOTDIR", "EACCES", "ELOOP", "EEXIST", "EISDIR", "ENAMETOOLONG"] as const;
 const SESSION_LIMITS = { fileBytes: 1 << 30, headBytes: 1 << 18 } as const;
-/** Its time says when the home last took in sessions. One that was deleted since is not brought back. */
-const MARK = ".cellward-sessions";
 
 interface SessionFile {
   readonly path: readonly string[];
@@ -84,29 +83,53 @@ function isOfWorkspace({ held }: SessionFile, workspace: RawPath): boolean {
   return head.trim() === folder || marks.some((mark) => head.includes(mark));
 }
 
+const componentsOf = (pattern: string): string[] => rawPath(pattern).split("/").slice(1);
+
+function hasAny(home: Descriptor, patterns: readonly string[]): boolean {
+  for (const pattern of patterns) for (const _file of filesIn(home, componentsOf(pattern))) return true;
+  return false;
+}
+
 /** Chooses the agent's home, and brings the workspace's sessions into it. */
 export function prepareHome({ folders, workspace }: Run, name: string, agent: Agent, sealed: boolean): AgentHome {
+  const { sessions, sessionStore } = agent;
   const [sealedName, ownToolsName] = [`agent-${name}`, `own-tools-${name}`];
-  // Where its definition does not say what its sessions are, a sealed agent keeps one home for all workspaces.
-  if (sealed && agent.sessions.length + agent.sessionStore.length === 0)
-    return { name: sealedName, folder: homeFolder(folders, sealedName) };
-
   const [own, other] = sealed ? [sealedName, ownToolsName] : [ownToolsName, sealedName];
+  const folder = homeFolder(folders, own, workspace);
+  // Where its definition does not say what its sessions are, a sealed agent keeps one home for all workspaces.
+  if (sessions.length + sessionStore.length === 0)
+    return { name: own, folder: sealed ? homeFolder(folders, own) : folder };
+
+  // An empty folder beside the home. Its time says when sessions were last brought, so that a deleted one stays away.
+  const mark = homeFolder(folders, `sessions-${own}`, workspace);
+  const lastBrought = statSync(mark, { throwIfNoEntry: false })?.mtimeMs;
+  const started = new Date();
+  mkdirSync(mark, { recursive: true, mode: 0o700 });
+  // A home without the mark was shared with commands, which may have left code in it.
+  const setAside = homeName(`earlier-${own}`, workspace);
+  if (lastBrought === undefined)
+    unless(["ENOENT", "ENOTEMPTY"], () => renameSync(folder, homeFolder(folders, setAside)));
+
   using home = holdHome(folders, own, workspace);
-  using mark = hold(home, MARK);
-  const since = mark ? toMs(statusOf(mark).modifiedNs) : 0;
-  const started = Date.now();
-  function take(from: string, patterns: readonly string[], isWanted: (file: SessionFile) => boolean): void {
+  function bring(from: string, patterns: readonly string[], isWanted = (_file: SessionFile) => true): void {
     if (!existsSync(homeFolder(folders, from))) return;
     using source = holdHome(folders, from);
     for (const pattern of patterns)
-      for (const file of filesIn(source, rawPath(pattern).split("/").slice(1)))
+      for (const file of filesIn(source, componentsOf(pattern)))
         unless(UNUSABLE, () => isWanted(file) && copy(file, home));
   }
-  // The first release had one sealed home for all workspaces.
-  if (!mark) take(sealedName, agent.sessions, (file) => isOfWorkspace(file, workspace));
-  if (!mark && sealed) take(sealedName, agent.sessionStore, () => true);
-  take(homeName(other, workspace), agent.sessions, ({ modifiedMs }) => modifiedMs >= since);
-  unless(UNUSABLE, () => write(home, MARK, new Uint8Array(), started));
-  return { name: sealed ? homeName(own, workspace) : own, folder: homeFolder(folders, own, workspace) };
+  const isNew = !hasAny(home, [...sessions, ...sessionStore]);
+  if (isNew) {
+    bring(setAside, [...sessions, ...sessionStore]);
+    // This is where a sealed agent kept the sessions of all workspaces.
+    bring(sealedName, sessions, (file) => isOfWorkspace(file, workspace));
+    if (sealed) bring(sealedName, sessionStore);
+  }
+  bring(
+    homeName(other, workspace),
+    sessions,
+    ({ modifiedMs }) => isNew || modifiedMs >= (lastBrought ?? 0) - STORE_LIMITS.clockTickMs,
+  );
+  utimesSync(mark, started, started);
+  return { name: sealed ? homeName(own, workspace) : own, folder };
 }

@@ -32,10 +32,10 @@ export async function tryParseDocument(name: string, content: Uint8Array | strin
   return isTable(document) ? document : undefined;
 }
 
-/** Settings hold guards, so an agent does not start without them. The error quotes nothing: they may hold a key. */
+/** For a text of the agent's definition. */
 export async function parseDocument(name: string, content: Uint8Array | string): Promise<Table> {
   const document = await tryParseDocument(name, content);
-  if (!document) throw new CellwardError("invalid", visible(`the agent's settings in ${name} have a syntax error`));
+  if (!document) throw new CellwardError("invalid", visible(`the agent's definition of ${name} has a syntax error`));
   return document;
 }
 
@@ -71,6 +71,11 @@ function after(patterns: readonly Key[], step: string): Key[] {
 }
 
 const isWhole = (patterns: readonly Key[]): boolean => patterns.some((pattern) => pattern.length === 0);
+
+/** Whether `key` is at or beneath one of the patterns. */
+export function isAt(patterns: readonly Key[], key: Key): boolean {
+  return isWhole(key.reduce(after, patterns));
+}
 
 export interface Split {
   readonly matched: Table;

@@ -40,7 +40,7 @@ function readPlain(path: RawPath): Buffer | undefined {
   return unless(["ENOENT", "ENOTDIR", "EACCES", "ELOOP"], () => {
     using held = HostFiles.hold(path);
     const { type, size } = statusOf(held);
-    return type === "file" && size <= SETUP_LIMITS.fileBytes ? readContent(held) : undefined;
+    return type === "file" && size <= SETUP_LIMITS.settingsBytes ? readContent(held) : undefined;
   });
 }
 
@@ -80,10 +80,13 @@ export class SetupSettings {
     if (target?.problem === "missing") return;
     const isChangeable = target?.problem === "changeable";
     const content = inline ?? (await this.#read(place, target?.path, isChangeable));
-    if (!content) throw new CellwardError("invalid", visible(`the agent's settings in ${name} cannot be read safely`));
-    const written = await documents.parseDocument(inline ? "JSON" : name, content).catch((error: unknown) => {
-      throw inline ? new CellwardError("invalid", visible(`the value of ${name} is not a JSON object`)) : error;
-    });
+    const written = content && (await documents.tryParseDocument(inline ? "JSON" : name, content));
+    if (!written) {
+      // The agent would pass over this one too. Any other may hold guards, so it does not start without it.
+      if (place.owner === "project" && !place.isMoved) return leaveOut(place.host, "cannot be read");
+      const problem = content ? "have a syntax error" : "cannot be read, or lie where they should not";
+      throw new CellwardError("invalid", visible(`the agent's settings in ${name} ${problem}`));
+    }
     this.written.push([name, written]);
 
     if ([...valuesAt(written, this.#keys(part.covered))].some(([, value]) => isSet(value)))
@@ -92,9 +95,14 @@ export class SetupSettings {
     const isPassive = (sealed && !part.passive) || isChangeable;
     const chosen = this.#choose(part, place, written, isPassive);
     // The agent reads this one itself. Its definition overrides the keys that stay out.
-    if (place.owner === "project" && !sealed && place.cell === place.host) return;
+    if (place.owner === "project" && !sealed && !place.isMoved) return;
     if (Object.keys(chosen).length === 0) return;
-    const { document, keys } = settingsWithoutSecrets(requester.run.witness, place.host, chosen);
+    const { document, keys } = settingsWithoutSecrets(
+      requester.run.witness,
+      place.host,
+      chosen,
+      this.#keys(part.rules),
+    );
     for (const key of keys) leaveOut(place.host, key || "a secret");
     if (place.owner !== "project" && !isChangeable)
       for (const [, value] of valuesAt(document, this.#keys(part.paths)))
@@ -112,19 +120,14 @@ export class SetupSettings {
 
   /** Gives the keys that come along, and names the others. */
   #choose(part: SetupPart, place: Place, written: Table, isPassive: boolean): Table {
-    const { requester, sealed, leaveOut } = this.around;
+    const { sealed, leaveOut } = this.around;
     const nameKeys = (dropped: Table, keys: (named: Table) => readonly Key[]): void => {
       const named = split(dropped, this.#keys(part.unnamed)).rest;
       for (const key of keys(named))
         if ([...valuesAt(named, [key])].some(([, value]) => isSet(value))) leaveOut(place.host, key.join("."));
     };
-    const servers = this.#keys(part.servers);
-    for (const [, table] of valuesAt(written, servers))
-      for (const server of isTable(table) ? Object.keys(table) : [])
-        if (!requester.policy.mcp.some(({ name }) => name === server)) leaveOut(place.host, `MCP server ${server}`);
-
     const unwanted = this.#keys([...part.without, ...(sealed ? part.sealedWithout : [])]);
-    const parts = split(split(written, servers).rest, unwanted);
+    const parts = split(written, unwanted);
     nameKeys(parts.matched, (named) => [...valuesAt(named, unwanted)].map(([key]) => key));
     let chosen = parts.rest;
     for (const wanted of [part.only && this.#keys(part.only), isPassive && this.#keys(part.passiveKeys)]) {

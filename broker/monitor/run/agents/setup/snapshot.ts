@@ -13,7 +13,13 @@ import { withoutSecrets } from "./secrets.js";
 
 /** In a cell, this leads to the copy. A file has its true path of the host beneath it. */
 export const SETUP = "/cellward/setup" as RawPath;
-export const SETUP_LIMITS = { files: 20_000, bytes: 256 << 20, fileBytes: 16 << 20, importDepth: 5 } as const;
+export const SETUP_LIMITS = {
+  files: 20_000,
+  bytes: 256 << 20,
+  fileBytes: 16 << 20,
+  settingsBytes: 128 << 20,
+  importDepth: 5,
+} as const;
 
 const SKIPPED: ReadonlySet<string> = new Set([".git", "__pycache__"]);
 const UNREADABLE = ["ENOENT", "ENOTDIR", "EACCES", "ELOOP", "ENAMETOOLONG"] as const;
