@@ -44,6 +44,8 @@ function isNamedAsSecret(field: Field, name: string): boolean {
   // In a table of keys, `max` is a user.
   if (isQuantity(snakeCase(name), value) && !TABLE_OF_SECRETS.test(table)) return false;
   if (/^key$/i.test(name) && !isSecretKey(field)) return false;
+  // An agent's rule about secrets, such as `"*token*": "deny"`.
+  if (/^(?:allow|ask|deny)$/.test(value)) return false;
   // A command, a path or a small number is not a secret.
   if (/^(?:\$\(.*\)|classpath:[\w./-]+|~?\.{0,2}\/[\w./-]*\.\w+)$/.test(value)) return false;
   if (/^\d{1,7}$/.test(value) && !isPassword) return false;
