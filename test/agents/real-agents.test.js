@@ -47,8 +47,8 @@ for (const [index, [name, agent]] of Object.entries(AGENTS).entries())
       const flags = [...vendors.flags, "--ask", "deny", sealed ? "--sealed" : "--own-tools"];
       const args = [...agent.headless("Fix the tests"), ...(setup.args ?? [])];
       const run = await world.cellward(["agent", name, ...flags, "--", ...args], { env });
-      await vendors.assertRefusals([/\.vscode/, ...(sealed ? [] : [/\.envrc/])]);
       assert.equal(run.code, 0, run.stderr);
+      await vendors.assertRefusals([/\.vscode/, ...(sealed ? [] : [/\.envrc/])]);
       assert.match(run.stdout, /All done/, run.stdout + run.stderr);
 
       const [looked, , scripted = ""] = model.results.slice(3);

@@ -49,7 +49,6 @@ export const SETUPS = {
       ".claude/.credentials.json": json({ token: decoy }),
       ".claude/settings.json": json({
         model: "haiku",
-        leftOut: /claude starts without: .*\.mcp\.json.*env\.SERVICE_TOKEN.*\(sandbox\)/,
         env: { SERVICE_TOKEN: decoy },
         enabledPlugins: { "p@m": true },
         hooks: hooks(`${home}/bin/hook user`),
@@ -67,6 +66,7 @@ export const SETUPS = {
     withOwnTools: ["command", "plugin", "skill", "subagent"],
     ran: ["project", "user"],
     model: "haiku",
+    leftOut: /claude starts without: .*\.mcp\.json.*env\.SERVICE_TOKEN.*\(sandbox\)/,
   }),
   codex: ({ workspace }) => ({
     files: {
