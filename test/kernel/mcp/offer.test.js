@@ -91,7 +91,14 @@ test("a server is hosted after a yes, with what the question showed, until its e
   const elsewhere = await headless([], "--workspace", `${world.home}/other`);
   assert.deepEqual([elsewhere.stdout, /not hosted: mine /.test(elsewhere.stderr)], ["servers: []\n", true]);
 
+  const copy = await headless([], "--snapshot");
+  assert.deepEqual([copy.stdout, /not hosted: team, mine \(a throw-away/.test(copy.stderr)], ["servers: []\n", true]);
+
   settings({ team: { ...team, env: { GITHUB_TOKEN: "${MY_KEY}" } }, unwanted });
+  const job = `version = 1\nagent = "claude"\npolicy = "${words.at(-1)}"\nworkspace = "project"\n`;
+  const unattended = await world.cellward(["service", "job", world.write("../job.toml", job)], { env });
+  assert.deepEqual([unattended.stdout, /not hosted: team \(/.test(unattended.stderr)], ['servers: ["mine"]\n', true]);
+
   assert.equal((await world.cellward(["mcp", "offer", "claude", "mine", "--no"])).stdout, "mine: not hosted\n");
   const changed = await headless();
   assert.deepEqual([changed.stdout, /not hosted: team \(/.test(changed.stderr)], ["servers: []\n", true]);
