@@ -4,7 +4,7 @@ import { existsSync, futimesSync, mkdirSync, readSync, renameSync, statSync, uti
 import { randomUUID } from "node:crypto";
 import type { Descriptor } from "../../../../native/binding/descriptor.js";
 import { unless } from "../../../../native/binding/errno.js";
-import { O, openBeneath, readContent, readEntries, reopen } from "../../../../native/binding/open.js";
+import { O, openBeneath, openTrusted, readContent, readEntries, reopen } from "../../../../native/binding/open.js";
 import { Owner } from "../../../../native/binding/owner.js";
 import { pathBytes, pathText, rawPath, type RawPath } from "../../../../native/binding/raw-path.js";
 import { statusOf, toMs } from "../../../../native/binding/status.js";
@@ -85,9 +85,16 @@ function isOfWorkspace({ held }: SessionFile, workspace: RawPath): boolean {
 
 const componentsOf = (pattern: string): string[] => rawPath(pattern).split("/").slice(1);
 
-function hasAny(home: Descriptor, patterns: readonly string[]): boolean {
-  for (const pattern of patterns) for (const _file of filesIn(home, componentsOf(pattern))) return true;
+function hasSessions(home: Descriptor, { sessions, sessionStore }: Agent, sinceMs = -Infinity): boolean {
+  for (const pattern of [...sessions, ...sessionStore])
+    for (const { modifiedMs } of filesIn(home, componentsOf(pattern))) if (modifiedMs >= sinceMs) return true;
   return false;
+}
+
+/** False after a run that only signed in, or printed its help. */
+export function hasSessionSince({ folder }: AgentHome, agent: Agent, sinceMs: number): boolean {
+  using home = unless(UNUSABLE, () => openTrusted(rawPath(folder), O.PATH | O.DIRECTORY));
+  return home !== undefined && hasSessions(home, agent, sinceMs);
 }
 
 /** Chooses the agent's home, and brings the workspace's sessions into it. */
@@ -118,7 +125,7 @@ export function prepareHome({ folders, workspace }: Run, name: string, agent: Ag
       for (const file of filesIn(source, componentsOf(pattern)))
         unless(UNUSABLE, () => isWanted(file) && copy(file, home));
   }
-  const isNew = !hasAny(home, [...sessions, ...sessionStore]);
+  const isNew = !hasSessions(home, agent);
   if (isNew) {
     bring(setAside, [...sessions, ...sessionStore]);
     // This is where a sealed agent kept the sessions of all workspaces.

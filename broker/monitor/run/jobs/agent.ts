@@ -20,7 +20,7 @@ import { isSealed } from "../agents/mode.js";
 import { openModelAccess } from "../agents/model-access.js";
 import { readForModel } from "../agents/setup/granted-files.js";
 import { gatherSetup } from "../agents/setup/setup.js";
-import { prepareHome } from "../agents/sessions.js";
+import { hasSessionSince, prepareHome } from "../agents/sessions.js";
 import { startAgent } from "../agents/start-agent.js";
 
 function unknownAgent(name: string): CellwardError {
@@ -81,6 +81,7 @@ export async function agentJob(run: Run, job: AgentJob, stdio: Stdio): Promise<R
   const shown = await setup.forAgent(launch, rawPath(home.folder));
   if (setup.notice) run.tell(setup.notice);
   const env = await access.environment(launch.env);
+  const started = Date.now();
   const running = await submit(requester, startAgent, {
     path: rawPath(program),
     argv: [agent.command[0] ?? "", ...launch.args].map(rawPath),
@@ -111,7 +112,7 @@ export async function agentJob(run: Run, job: AgentJob, stdio: Stdio): Promise<R
   // The agent's own hint names its own command, which would not find the session.
   const resume = ["cellward agent", name, ...(sealed ? ["--sealed"] : []), "--", ...agent.resume].join(" ");
   const exited = running.exited.then((exit) => {
-    run.tell(visible(`to resume the latest session, run: ${resume}`));
+    if (hasSessionSince(home, agent, started)) run.tell(visible(`to resume the latest session, run: ${resume}`));
     return exit;
   });
   return { ...running, exited };

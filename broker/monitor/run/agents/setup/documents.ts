@@ -4,7 +4,7 @@ import { wildcardMatches } from "../../../../protocol/patterns/wildcard.js";
 import { visible } from "../../../../protocol/visible.js";
 
 export type Table = { readonly [key: string]: unknown };
-/** The steps to a value. In a pattern, each step may have wildcards. The items of a list are named by their text. */
+/** The steps to a value. In a pattern, each step may have wildcards. List items and booleans are named by their text. */
 export type Key = readonly string[];
 
 export function isTable(value: unknown): value is Table {
@@ -91,7 +91,7 @@ export function split(document: Table, patterns: readonly Key[]): Split {
   const restKeys: Key[] = [];
   for (const [key, value] of Object.entries(document)) {
     const inner = after(patterns, key);
-    if (isWhole(inner)) matched.push([key, value]);
+    if (isWhole(inner) || (typeof value === "boolean" && isAt(inner, [String(value)]))) matched.push([key, value]);
     else if (inner.length > 0 && isTable(value)) {
       const parts = split(value, inner);
       const hasMatch = Object.keys(parts.matched).length > 0;
@@ -111,7 +111,7 @@ export function split(document: Table, patterns: readonly Key[]): Split {
 
 /** The values that the patterns lead to, with their keys. For items of a list, that is the list. */
 export function* valuesAt(value: unknown, patterns: readonly Key[], key: Key = []): Generator<[Key, unknown]> {
-  if (isWhole(patterns)) yield [key, value];
+  if (isWhole(patterns) || (typeof value === "boolean" && isAt(patterns, [String(value)]))) yield [key, value];
   else if (Array.isArray(value)) {
     const items = value.filter((item) => isWhole(after(patterns, String(item))));
     if (items.length > 0) yield [key, items];

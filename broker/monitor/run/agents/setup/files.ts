@@ -5,6 +5,7 @@ import { namesIn, statusAt, within } from "../../../../../cell-launcher/spawn/ru
 import {
   baseName,
   beneath,
+  components,
   joinPath,
   parentPath,
   pathBytes,
@@ -148,7 +149,9 @@ export class SetupFiles {
     for (const written of importsIn(textOf(content)))
       for (const path of bases.map((base) => places.resolve(written as RawPath, base)).filter(isFile)) {
         const place = { owner: from.owner, host: path, cell: path };
-        if (rootOf(requester.view, path)?.kind === "grant")
+        if (this.#followed.size > SETUP_LIMITS.instructionFiles) return leaveOut(from.host, "too many imports");
+        if (this.#wouldUnseal(path)) leaveOut(path, "an import");
+        else if (rootOf(requester.view, path)?.kind === "grant")
           await this.#bringGranted({ ...place, owner: "project" }, depth + 1);
         else if (!PROSE.test(path) || !this.#mayImport(from, path)) leaveOut(path, "an import");
         else if (this.around.host.resolve(nameOf(place)).problem === "changeable")
@@ -158,6 +161,13 @@ export class SetupFiles {
           if (copied) await this.#followCopied(place, copied, depth + 1);
         }
       }
+  }
+
+  /** An imported file gets its own path in the cell, where the agent might take it for settings, a skill or a hook. */
+  #wouldUnseal(path: RawPath): boolean {
+    const { sealed, places, notInstructions } = this.around;
+    const isDotted = components(beneath(places.workspace, path) ?? path).some((name) => name.startsWith("."));
+    return sealed && (notInstructions.some((part) => within(part, path)) || (isDotted && !PROSE.test(path)));
   }
 
   /** A repository must not choose among the user's files, except those that they keep for the agent. */

@@ -84,7 +84,9 @@ export async function gatherSetup(requester: Cell, agent: Agent, request: SetupR
     part,
     found: part.from.flatMap((written) => placesOf(part, written, places, request.args)),
   }));
-  const listed = parts.flatMap(({ part, found }) => (part.kind === "unsupported" ? [] : found.map(({ host }) => host)));
+  const pathsExcept = (kind: SetupPart["kind"]): RawPath[] =>
+    parts.flatMap(({ part, found }) => (part.kind === kind ? [] : found.map(({ host }) => host)));
+  const [listed, notInstructions] = [pathsExcept("unsupported"), pathsExcept("instructions")];
   const leftOut = new LeftOut();
   const leaveOut = (path: RawPath, detail?: string): void => leftOut.add(pathText(places.shortName(path)), detail);
   const host = new HostFiles(policy, places, listed);
@@ -94,7 +96,7 @@ export async function gatherSetup(requester: Cell, agent: Agent, request: SetupR
     const { path: at, exists } = truePath(path);
     if (!sealed && exists && rootOf(view, at)?.kind === "grant") covers.push({ at, content: COVER });
   };
-  const around = { requester, sealed, places, host, snapshot, expand, cover, leaveOut };
+  const around = { requester, sealed, places, notInstructions, host, snapshot, expand, cover, leaveOut };
   const [files, settings] = [new SetupFiles(around), new SetupSettings(around)];
 
   let { args } = request;
@@ -106,10 +108,12 @@ export async function gatherSetup(requester: Cell, agent: Agent, request: SetupR
     }
     if (part.to !== undefined) settings.open(part, Places.inCell(part.to));
     for (const place of found) await settings.bring(part, place);
-    for (const option of part.from.filter(isOption)) {
-      const place = { owner: "user", host: rawPath(option), cell: Places.inCell(part.to ?? "") } as const;
-      for (const text of valuesOf(option, args).filter(isInline)) await settings.bring(part, place, text);
-      args = withoutOption(option, args);
+    for (const written of part.from) {
+      const variable = /^\$\{(\w+)\}$/.exec(written)?.[1];
+      const values = isOption(written) ? valuesOf(written, args) : [(variable && run.callerEnv[variable]) ?? ""];
+      const place = { owner: "user", host: rawPath(variable ?? written), cell: Places.inCell(part.to ?? "") } as const;
+      for (const text of values.filter(isInline)) await settings.bring(part, place, text);
+      if (isOption(written)) args = withoutOption(written, args);
     }
   }
   for (const [value, base] of settings.namingFiles) files.bringNamed(value, base);

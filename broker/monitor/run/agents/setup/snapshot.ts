@@ -1,10 +1,17 @@
 // A copy of the set-up without its secrets, made at the start of a run and shown read-only. A mount of the user's own
 // folders would also show what is put there later.
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
-import { entriesIn } from "../../../../../cell-launcher/spawn/runtime/exposure.js";
+import { entriesIn, statusAt, within } from "../../../../../cell-launcher/spawn/runtime/exposure.js";
 import { unless } from "../../../../../native/binding/errno.js";
 import { readContent } from "../../../../../native/binding/open.js";
-import { components, joinPath, parentPath, pathBytes, type RawPath } from "../../../../../native/binding/raw-path.js";
+import {
+  baseName,
+  components,
+  joinPath,
+  parentPath,
+  pathBytes,
+  type RawPath,
+} from "../../../../../native/binding/raw-path.js";
 import { statusOf } from "../../../../../native/binding/status.js";
 import { DEPENDENCY_FOLDERS } from "../../../../../policy/presets/protections.js";
 import type { Witness } from "../../../secrets/witness.js";
@@ -18,6 +25,7 @@ export const SETUP_LIMITS = {
   bytes: 256 << 20,
   fileBytes: 16 << 20,
   settingsBytes: 128 << 20,
+  instructionFiles: 1000,
   importDepth: 5,
 } as const;
 
@@ -67,7 +75,7 @@ export class Snapshot {
   }
 
   #copy(name: Name, path: RawPath): boolean {
-    const known = this.#done.get(path);
+    const known = this.mounted.some((folder) => within(folder, path)) || this.#done.get(path);
     if (known !== undefined) return known;
     const isPastLimit = this.#done.size >= SETUP_LIMITS.files || this.#bytes >= SETUP_LIMITS.bytes;
     const isCopied = !isPastLimit && this.host.mayRead(path) && unless(UNREADABLE, () => this.#copyNew(name, path));
@@ -98,7 +106,9 @@ export class Snapshot {
   }
 
   #copyFolder(folder: Name, path: RawPath): boolean {
-    if (DEPENDENCY_FOLDERS.has(components(path).at(-1) ?? "")) return this.host.isFixed(path) && this.#mount(path);
+    // Unless a symlink has led into it already, and a part of it is in the copy.
+    if (DEPENDENCY_FOLDERS.has(baseName(path)) && !statusAt(`${this.folder}${path}` as RawPath))
+      return this.host.isFixed(path) && this.#mount(path);
     mkdirSync(this.#prepare(path), { recursive: true, mode: 0o700 });
     this.#done.set(path, true);
     for (const { name: entry, type } of entriesIn(path)) {

@@ -9,6 +9,8 @@ export interface Surroundings {
   readonly requester: Cell;
   readonly sealed: boolean;
   readonly places: Places;
+  /** What the definition lists besides instructions. */
+  readonly notInstructions: readonly RawPath[];
   readonly host: HostFiles;
   readonly snapshot: Snapshot;
   /** Replaces `${NAME}` in a text of the agent's definition. */

@@ -51,7 +51,7 @@ for (const user of USERS)
       echo '@~/private.md' > CLAUDE.md
       cd $D/skills/s
       put .env "A=$DECOY"; put config.json '{"api_key":"'$DECOY'","size":1}'; put .git/config $DECOY; put run.py "token = '$DECOY'"
-      put node_modules/a/index.js package; mkfifo pipe; ln -s . loop
+      put node_modules/a/index.js package; mkfifo pipe; ln -s node_modules/a a-link; ln -s node_modules/a/index.js z-link; ln -s . loop
       ln -s ~/.aws/credentials key; ln -s ~/diary data/diary; ln -s $C/history.jsonl history; ln -s ~ $C/skills/home
       ln -s ~/diary ~/project/planted; ln -s ~/project/planted $C/skills/planted`,
       user,
@@ -69,6 +69,8 @@ for (const user of USERS)
       "~/.claude/skills/s/SKILL.md": "skill",
       [`${config}/skills/s/loop/SKILL.md`]: "skill",
       "~/.claude/skills/s/node_modules/a/index.js": "package",
+      "~/.claude/skills/s/a-link/index.js": "package",
+      "~/.claude/skills/s/z-link": "package",
     };
     const task = {
       read: [
@@ -123,6 +125,15 @@ test("a set-up in the workspace gives its instructions and guards, and no code",
 
   const one = await start({ read: names }, { cwd: `${world.home}/.claude/skills/s` });
   assert.deepEqual(Object.values(one.read ?? [one.stderr]).slice(0, 3), ["mine", "ENOENT", "other"]);
+});
+
+test("a project cannot bring its hooks or skills into a sealed cell by importing them", async (t) => {
+  const names = ["docs/a.json", ".claude/notes.md", ".claude/settings.json", ".claude/skills/s/SKILL.md", ".mcp.json"];
+  const { world, start } = await worldWith(t, `echo '${names.map((name) => `@${name}`).join(" ")}' > CLAUDE.md`);
+  const text = '{"hooks":{"Stop":[{}]}}';
+  for (const name of names) world.write(name, text);
+  const { read, stderr } = await start({ read: names }, { flags: ["--sealed"] });
+  assert.deepEqual(Object.values(read ?? [stderr]), [text, text, "ENOENT", "ENOENT", "ENOENT"]);
 });
 
 test("only transcripts pass between homes, and those of the first release still open", async (t) => {
