@@ -67,7 +67,12 @@ export function endpointOf(text: string): HostAndPort & { path: string } {
 type Purpose = "inference" | "sign-in" | NonNullable<EndpointDecision["login"]>;
 
 /** Every request that a model's route is made of. Where two match, the earlier says what a request is for. */
-export function routesOf({ url, paths, login }: ModelRoute): (EndpointPattern & HostAndPort & { purpose: Purpose })[] {
+export function routesOf({
+  url,
+  paths,
+  urls = [],
+  login,
+}: ModelRoute): (EndpointPattern & HostAndPort & { purpose: Purpose })[] {
   const beneath = (base: string, route: string): EndpointPattern & HostAndPort => {
     const { host, port, path } = endpointOf(base);
     return { ...parseEndpoint(route.replace(" ", () => ` any${path}`)), host, port };
@@ -84,7 +89,7 @@ export function routesOf({ url, paths, login }: ModelRoute): (EndpointPattern & 
         ["sign-in", login.signInUrls.map(whole)],
         ["bearer", [...inference, ...login.urls.map(whole)]],
       ]
-    : [["inference", inference]];
+    : [["inference", [...inference, ...urls.map(whole)]]];
   return byPurpose.flatMap(([purpose, routes]) => routes.map((route) => ({ ...route, purpose })));
 }
 
@@ -110,13 +115,13 @@ export function withModelRoute(policy: Policy, model: ModelRoute): Policy {
     return { ...(question ?? decision), inspect: true, model: decision === INFERENCE && !relays, login };
   };
 
-  const { host, port } = endpointOf(model.url);
+  const keyed = [endpointOf(model.url), ...routes.filter(({ purpose }) => purpose === "inference")];
   const { key, header, credentials = [] } = model;
   const usual = key ? [{ name: key, from: { kind: "env", name: key }, header: header?.toLowerCase() } as const] : [];
   const keys = [...usual, ...credentials].map((credential): Secret => ({
     ...credential,
-    hosts: [host],
-    isFor: (endpoint) => endpoint.host === host && endpoint.port === port,
+    hosts: [...new Set(keyed.map(({ host }) => host))],
+    isFor: (endpoint) => keyed.some(({ host, port }) => endpoint.host === host && endpoint.port === port),
     rule: INFERENCE.rule,
   }));
   const opened = routes.map(({ host, port }) => ({ host, port, explicit: port !== 80 && port !== 443 }));

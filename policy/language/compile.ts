@@ -3,6 +3,7 @@ import { pathText, rawPath } from "../../native/binding/raw-path.js";
 import { restriction } from "../decide/file-rules.js";
 import { builtIn } from "../model/decision.js";
 import type { Area, Policy, Setting, WitnessAction, WitnessPolicy } from "../model/policy.js";
+import { credentialVariables } from "./compile-model.js";
 import { compileAgents } from "./compile-agents.js";
 import { compilePrograms, compileTools } from "./compile-calls.js";
 import { compileFiles, guard, type Placed } from "./compile-files.js";
@@ -131,9 +132,7 @@ export function compile(
       withheld: [
         ...(signingKey?.kind === "env" ? [signingKey.name] : []),
         ...secrets.flatMap(({ name, from }) => (from.kind === "env" ? [name, from.name] : [name])),
-        ...Object.values(agents).flatMap(({ model }) =>
-          [model?.key, model?.tokens, model?.headersFrom?.variable].flatMap((names) => names ?? []),
-        ),
+        ...Object.values(agents).flatMap(({ model }) => (model ? credentialVariables(model) : [])),
       ],
       set: merged(at(at(root, "env"), "set")),
     },

@@ -99,7 +99,13 @@ export interface EndpointDecision extends Decision {
 
 export type SecretSource =
   /** `range` gives the start and end of the secret, where it is only a part of the variable. */
-  | { readonly kind: "env"; readonly name: string; readonly range?: readonly [number, number] }
+  | {
+      readonly kind: "env";
+      readonly name: string;
+      readonly range?: readonly [number, number];
+      /** For a variable that an agent's settings may have set. As a function, its value is in no dump of the policy. */
+      readonly read?: () => string;
+    }
   | { readonly kind: "file"; readonly path: string }
   | { readonly kind: "credential"; readonly name: string };
 
@@ -124,6 +130,8 @@ export interface ModelRoute {
   readonly credentials?: readonly Pick<Secret, "name" | "from" | "header">[];
   /** The inference routes beneath `url`, such as `POST /v1/messages`. Nothing else on that host is open. */
   readonly paths: readonly string[];
+  /** Further requests that may carry the key. */
+  readonly urls?: readonly string[];
   readonly login?: Login;
   /** Whether the agent may sign in anew. */
   readonly signsIn?: boolean;

@@ -10,6 +10,7 @@ import { text as readText } from "node:stream/consumers";
 import { listen, privateCa } from "../kernel/egress/servers.js";
 import { MODULES } from "./agents.js";
 import { ACCOUNTS, mockLogins, PLAN } from "./mock-login.js";
+import { answerRoute, native, ROUTE_HOSTS } from "./mock-routes.js";
 import { respond, scriptedModel } from "./scripted-model.js";
 
 export const GATEWAY = "gateway.example.test";
@@ -21,6 +22,7 @@ const HOSTS = [
   "chatgpt.com",
   "generativelanguage.googleapis.com",
   GATEWAY,
+  ...ROUTE_HOSTS,
 ];
 const INFERENCE = [
   /^POST (api\.anthropic\.com|gateway\.example\.test\/team)\/v1\/messages(\/count_tokens)?$/,
@@ -74,14 +76,15 @@ const ACCOUNT_ROUTES = {
 };
 
 /**
- * `key` is the one that the vendors accept, and `gatewayKey` the gateway's. `toml` goes into the policy that `flags`
+ * `key` is the one that the vendors accept, `gatewayKey` the gateway's, and `routeKey` the clouds'.
+ * `toml` goes into the policy that `flags`
  * select. `before` is awaited ahead of each answer.
  */
 export async function startVendors(t, world, steps, toml = "") {
   const model = scriptedModel(steps);
-  const [key, gatewayKey] = [`made-up-${random()}`, `gateway-${random()}`];
+  const [key, gatewayKey, routeKey] = ["made-up", "gateway", "route"].map((name) => `${name}-${random()}`);
   const logins = mockLogins();
-  const vendors = { model, key, gatewayKey, logins, requests: [], rejected: [], before: () => undefined };
+  const vendors = { model, key, gatewayKey, routeKey, logins, requests: [], rejected: [], before: () => undefined };
 
   const signIn = {
     "POST platform.claude.com/v1/oauth/token": (request) => logins.token("anthropic", request),
@@ -106,6 +109,7 @@ export async function startVendors(t, world, steps, toml = "") {
   function answer(request) {
     const { route, host } = request;
     if (signIn[route]) return signIn[route](request);
+    if (ROUTE_HOSTS.includes(host)) return answerRoute(model, request, routeKey);
     const given = credentialsIn(request);
     // An agent meets this in ordinary use, and then renews its token.
     if (given.some((one) => logins.isCurrent(one) === false || one === SIGNED_OUT)) return EXPIRED;
@@ -115,7 +119,7 @@ export async function startVendors(t, world, steps, toml = "") {
     if (given.length === 0 || !given.every(isValid)) return { status: 401, problems: ["no valid credential"] };
     if (route === CODEX_MODELS) return { json: codexModels(world) };
     if (vendors.routes[route]) return { json: vendors.routes[route] };
-    if (INFERENCE.some((pattern) => pattern.test(route))) return model.answer(request);
+    if (INFERENCE.some((pattern) => pattern.test(route))) return native(model, request);
     return { status: 404, problems: ["no such route"] };
   }
 
@@ -125,12 +129,13 @@ export async function startVendors(t, world, steps, toml = "") {
     const [host, path] = [headers.host, url.split("?")[0]];
     const body = await readText(incoming).catch(() => undefined);
     if (body === undefined) return;
-    const request = { host, path, headers, body, route: `${method} ${host}${path}` };
+    const request = { host, url, path, headers, body, route: `${method} ${host}${path}` };
     vendors.requests.push(request);
     await vendors.before(request);
     const reply = answer(request);
     if (reply.problems?.length) vendors.rejected.push(`${request.route}: ${reply.problems.join("; ")}`);
-    respond(response, reply);
+    if (reply.bytes) response.writeHead(200, { "content-type": reply.type }).end(reply.bytes);
+    else respond(response, reply);
   });
   const proxy = http.createServer().on("connect", ({ url }, socket) => {
     if (!HOSTS.some((host) => url === `${host}:443`)) {

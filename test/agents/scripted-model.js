@@ -130,7 +130,7 @@ const gemini = {
     body.contents
       .flatMap(({ parts }) => parts)
       .map(({ functionResponse: given, text }) =>
-        given ? { result: given.response.output ?? given.response.error } : { prompt: text },
+        given ? { result: given.response.output ?? given.response.content ?? given.response.error } : { prompt: text },
       ),
   whole: ({ tool, args, text }) => ({
     candidates: [

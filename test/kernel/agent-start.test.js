@@ -84,14 +84,14 @@ test("a rule against the model's host stops the start, and one against a path of
 
 test("a route that cannot be served stops the start", async (t) => {
   const { run } = await withAgents(t);
-  const ownKey = JSON.stringify({ provider: { anthropic: { options: { apiKey: "own" } } } });
+  const ownKey = JSON.stringify({ provider: { anthropic: { options: { apiKey: "{file:key}" } } } });
   for (const [name, env, cause, flags] of [
-    ["claude", { CLAUDE_CODE_USE_BEDROCK: "1" }, /CLAUDE_CODE_USE_BEDROCK .* cannot serve/],
+    ["claude", { CLAUDE_CODE_USE_MANTLE: "1" }, /CLAUDE_CODE_USE_MANTLE .* cannot serve/],
     ["claude", { CLAUDE_CODE_USE_VERTEX: "true" }, /CLAUDE_CODE_USE_VERTEX/, ["--login"]],
-    ["gemini", { GOOGLE_GENAI_USE_VERTEXAI: "true" }, /GOOGLE_GENAI_USE_VERTEXAI/],
+    ["gemini", { GOOGLE_GENAI_USE_GCA: "true" }, /GOOGLE_GENAI_USE_GCA/],
     ["codex", { CODEX_ACCESS_TOKEN: "made-up" }, /CODEX_ACCESS_TOKEN/],
     ["codex", { OPENAI_BASE_URL: "https://gateway.test" }, /OPENAI_BASE_URL names a gateway/, ["--login"]],
-    ["opencode", { OPENCODE_CONFIG_CONTENT: ownKey }, /OPENCODE_CONFIG_CONTENT.*apiKey/],
+    ["opencode", { OPENCODE_CONFIG_CONTENT: ownKey }, /apiKey .* cannot serve/],
     ["opencode", { OPENCODE_CONFIG_CONTENT: "{" }, /OPENCODE_CONFIG_CONTENT.*syntax error/],
     ["claude", { ANTHROPIC_BASE_URL: "gateway.test" }, /ANTHROPIC_BASE_URL must be/],
     ["claude", { ANTHROPIC_BASE_URL: 'https://gateway.test/"' }, /ANTHROPIC_BASE_URL must be/],
@@ -102,7 +102,7 @@ test("a route that cannot be served stops the start", async (t) => {
   assert.match(passed(await run("claude", [], switchedOff)), /^ANTHROPIC_BASE_URL=https:..api.anthropic.com$/m);
 });
 
-test("a gateway in an agent's own settings keeps the key from the vendor, until the caller names the URL", async (t) => {
+test("a gateway in the project's settings keeps the key from the vendor, until the caller names the URL", async (t) => {
   const { world, run } = await withAgents(t);
   const url = "https://gateway.test";
   world.write("../.codex/config.toml", '# openai_base_url = "https://old.test"\nmodel_provider = "openai"\n');
@@ -110,8 +110,7 @@ test("a gateway in an agent's own settings keeps the key from the vendor, until 
 
   for (const [name, file, text] of [
     ["claude", ".claude/settings.json", `\ufeff{"env":\r\n{"ANTHROPIC_BASE_URL": "${url}"}}`],
-    ["codex", "../.codex/config.toml", `model_provider = "own"\n[model_providers.own]\nbase_url = "${url}"`],
-    ["gemini", "../.gemini/.env", `export GOOGLE_GEMINI_BASE_URL="${url}"\r\n`],
+    ["gemini", ".gemini/.env", `export GOOGLE_GEMINI_BASE_URL="${url}"\r\n`],
     ["opencode", "opencode.jsonc", `// Ours.\n{"provider": {"anthropic": {"options": {"baseURL": "${url}",}}}}`],
   ]) {
     const written = world.write(file, text);

@@ -23,7 +23,7 @@ type Located = Pick<Secret, "name" | "from">;
 
 function readSource({ from }: Located, env: Environment): string {
   if (from.kind === "file") return readText(from.path);
-  const value = env[from.kind === "env" ? from.name : "CREDENTIALS_DIRECTORY"];
+  const value = from.kind === "env" ? (from.read?.() ?? env[from.name]) : env.CREDENTIALS_DIRECTORY;
   if (from.kind === "env") {
     if (value === undefined) throw new Error("the variable is not set");
     return from.range ? value.slice(...from.range) : value;

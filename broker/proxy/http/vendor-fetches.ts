@@ -21,6 +21,9 @@ const DATA_PLACES = [
   "text.format.schema",
   "responseformat.jsonschema",
   "(client)?metadata",
+  // Bedrock's Converse
+  "messages.content.(tooluse.input|toolresult.content.json)",
+  "toolconfig.tools.toolspec.inputschema",
   // Gemini
   "tools.functiondeclarations",
   "contents.parts.(functioncall|functionresponse.response|toolcall|toolresponse|partmetadata)",
@@ -35,11 +38,20 @@ const LONGEST_DATA_PLACE = 8;
  * Tools that the vendor runs against an address of the model's choice. OpenAI's search opens pages, and is dated
  * `_2025_08_26`. Anthropic's only queries its own index, and is dated `_20250305`.
  */
-const FETCHING_TOOL = /^(web_fetch)(?:_\d+)?$|^(web_search)(?:_preview)?(?:_\d{4}_\d\d_\d\d)?$|^(mcp)$/i;
-const FETCHING_FIELDS = new Set(["urlcontext", "externalapi", "websearchoptions", "fileuri", "serverurl"]);
+const FETCHING_TOOL =
+  /^(web_fetch)(?:_\d+)?$|^(web_search)(?:_preview)?(?:_\d{4}_\d\d_\d\d)?$|^(mcp)$|^openrouter:(web_\w+)$/i;
+const FETCHING_FIELDS = new Set([
+  "urlcontext",
+  "externalapi",
+  "websearchoptions",
+  "fileuri",
+  "serverurl",
+  "s3location",
+  "datasources",
+]);
 const MEDIA_URL = /^(image|file|audio|video|document)url$/;
 
-const INFERENCE_PATH = /^[^?]*(\/(messages|responses|completions)\b|\/models\/[^/?]*:)/;
+const INFERENCE_PATH = /^[^?]*(\/(messages|responses|completions)\b|\/models\/[^/?]*(:|%3A)|\/model\/)/;
 
 /** Google accepts both `fileData` and `file_data`, and servers written in Go ignore case. */
 function fieldName(key = ""): string {
@@ -53,6 +65,7 @@ function vendorFetchAt(keys: readonly string[], token: string): string | undefin
   const text = (): string => (token.startsWith('"') ? (JSON.parse(token) as string) : "");
   if (field === "mcpservers" || FETCHING_FIELDS.has(field)) return keys.at(-1);
   if (parent === "networkpolicy" && field === "alloweddomains") return keys.at(-2);
+  if (field === "filedata" && /^\s*https?:/i.test(text())) return keys.at(-1);
   if (parent === "source" && field === "url") return "url";
   if (field === "type") return FETCHING_TOOL.exec(text())?.slice(1).join("");
   if (MEDIA_URL.test(field) && /^(?!data:)[^]/.test(text())) return keys.at(-1);

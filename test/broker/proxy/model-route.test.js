@@ -89,6 +89,18 @@ const RELAYS = {
     ],
     { input: [{ image_url: "data:image/png;base64,AA" }], tools: [{ parameters: { url: { type: "string" } } }] },
   ],
+  "/model/m/converse": [
+    [{ messages: [{ content: [{ document: { source: { s3Location: { uri: "s3://theirs/a" } } } }] }] }],
+    { messages: [{ content: [{ toolUse: { input: { image_url: ELSEWHERE, s3Location: {} } } }] }] },
+  ],
+  "/v1/chat/completions": [
+    [
+      { tools: [{ type: "openrouter:web_fetch" }] },
+      { data_sources: [{ type: "azure_search", parameters: { endpoint: ELSEWHERE } }] },
+      { messages: [{ content: [{ type: "file", file: { file_data: ELSEWHERE } }] }] },
+    ],
+    { messages: [{ content: [{ type: "file", file: { file_data: "data:application/pdf;base64,AA" } }] }] },
+  ],
   "/v1beta/models/m:generateContent": [
     [
       { tools: [{ urlContext: {} }] },

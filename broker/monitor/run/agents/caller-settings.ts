@@ -1,74 +1,40 @@
-// Reads what the caller has told an agent about its model: in variables, and in the agent's own settings files.
-import { readFileSync, statSync } from "node:fs";
+// Reads what the caller has told an agent about its model: in variables, in options, and in the agent's settings files.
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import path from "node:path";
 import { parseEnv } from "node:util";
 import { unless } from "../../../../native/binding/errno.js";
-import { passes } from "../../../../policy/decide/environment.js";
-import type { Model, Policy } from "../../../../policy/model/policy.js";
+import { beneath, pathText, rawPath } from "../../../../native/binding/raw-path.js";
+import { truePath } from "../../../../policy/language/true-path.js";
+import type { GatewaySettings } from "../../../../policy/model/policy.js";
 import { CellwardError } from "../../../protocol/errors.js";
 import type { Environment } from "../../../protocol/folders.js";
 import { fieldsOf } from "../../../protocol/json-rpc.js";
 import { POLICY_LIMITS } from "../../../protocol/limits.js";
+import { wildcardMatches } from "../../../protocol/patterns/wildcard.js";
 import { valueAt } from "../../../protocol/value-at.js";
 import { visible } from "../../../protocol/visible.js";
+import type { Run } from "../../context.js";
+import { merge, tryParseDocument, type Table } from "./setup/documents.js";
+import { valuesOf } from "./setup/options.js";
 
-async function parseJson(text: string): Promise<unknown> {
-  const errors: never[] = [];
-  const document: unknown = (await import("jsonc-parser")).parse(text, errors, { allowTrailingComma: true });
-  if (errors.length > 0) throw new Error("not JSON");
-  return document;
+const MISSING = ["ENOENT", "ENOTDIR", "EACCES", "ELOOP", "ENAMETOOLONG"] as const;
+
+export interface SettingsFile {
+  readonly name: string;
+  readonly text: string;
+  /** `inline` settings are the text of a variable or an option. A repository or a cell may have written `foreign` ones. */
+  readonly origin: "inline" | "own" | "foreign";
 }
 
 /** The error does not quote the text, which may hold a key. */
-async function parseSettings(name: string, text: string): Promise<unknown> {
-  try {
-    if (name.endsWith(".env")) return parseEnv(text);
-    if (!name.endsWith(".toml")) return await parseJson(text);
-    const { getStaticTOMLValue, parseTOML } = await import("toml-eslint-parser");
-    return getStaticTOMLValue(parseTOML(text));
-  } catch {
-    throw new CellwardError("invalid", visible(`${name} may say where the model is, but it has a syntax error`));
-  }
-}
-
-/** `source` is `VARIABLE`, or `VARIABLE:KEY` for a key of the JSON in it. An empty value counts as none. */
-export async function callerValue(source: string, env: Environment): Promise<string | undefined> {
-  const [variable = "", key] = source.split(":");
-  const text = env[variable]?.trim();
-  const value = text && key !== undefined ? valueAt(await parseSettings(variable, text), key) : text;
-  return typeof value === "string" && value !== "" ? value : undefined;
-}
-
-/** `own` are the variables of the agent's definition. They and `[env] set` win, but JSON takes keys that it lacks. */
-export async function withPassedVariables(
-  own: Readonly<Record<string, string>>,
-  { pass }: Model,
-  { env: { set, withheld } }: Policy,
-  env: Environment,
-): Promise<Record<string, string>> {
-  const passed = Object.entries(env).filter(
-    ([name]) => !Object.hasOwn(set, name) && passes({ env: { pass, withheld, set } }, name),
-  );
-  const result = { ...(Object.fromEntries(passed) as Record<string, string>), ...own };
-  for (const source of pass) {
-    const [variable = "", key] = source.split(":");
-    const value = key === undefined ? undefined : await callerValue(source, env);
-    if (key === undefined || value === undefined) continue;
-    const document = await parseSettings(variable, result[variable] ?? "{}");
-    result[variable] = JSON.stringify({ [key]: value, ...fieldsOf(document) });
-  }
-  return result;
-}
-
-/** Undefined if the name has a variable that is not set. */
-function settingsPath(written: string, env: Environment, workspace: string): string | undefined {
-  const [, variable, rest = ""] = /^\$\{(\w+)\}(.*)/.exec(written.replace(/^~/, "${HOME}")) ?? [];
-  if (variable === undefined) return path.resolve(workspace, written);
-  return env[variable] ? path.resolve(workspace, env[variable] + rest) : undefined;
+export async function parseSettings({ name, text }: Pick<SettingsFile, "name" | "text">): Promise<Table> {
+  const document = name.endsWith(".env") ? (parseEnv(text) as Table) : await tryParseDocument(name, text);
+  if (document) return document;
+  throw new CellwardError("invalid", visible(`the agent's settings in ${name} have a syntax error`));
 }
 
 function settingsText(file: string): string | undefined {
-  return unless(["ENOENT", "ENOTDIR", "EACCES", "ELOOP", "ENAMETOOLONG"], () => {
+  return unless(MISSING, () => {
     const status = statSync(file);
     if (!status.isFile()) return undefined;
     if (status.size > POLICY_LIMITS.fileBytes)
@@ -77,25 +43,101 @@ function settingsText(file: string): string | undefined {
   });
 }
 
-/**
- * Names a setting that leads the agent away from its vendor when it runs outside a cell. The address is never taken
- * from there: a repository could supply the file, and the file's gateway may have a key of its own.
- */
-export async function gatewayInSettings(
-  { gatewaySettings }: Model,
-  env: Environment,
-  workspace: string,
-): Promise<string | undefined> {
-  for (const written of gatewaySettings?.files ?? []) {
-    const file = settingsPath(written, env, workspace);
-    const text = file && settingsText(file);
-    if (!text) continue;
-    for (const [key, usual] of Object.entries(gatewaySettings?.usual ?? {})) {
-      // Most files lack the key, and then no parser is loaded.
-      if (!text.includes(key.split(".").at(-1) ?? "")) continue;
-      const value = valueAt(await parseSettings(file, text), key);
-      if (value && String(value).replace(/\/$/, "") !== usual) return `${key} in ${file}`;
+/** Replaces `~`, `${VARIABLE}`, `${VARIABLE:-DEFAULT}` and `${--option}`. Undefined if one has no value. */
+function expandName(written: string, env: Environment, args: readonly string[]): string | undefined {
+  let isComplete = true;
+  const atHome = (text: string): string => text.replace(/^~/, () => env.HOME ?? "~");
+  const name = atHome(written).replace(/\$\{([\w-]+)(?::-([^}]*))?\}/g, (_whole, source: string, usual = "") => {
+    const value = (source.startsWith("-") ? valuesOf(source, args).at(-1) : env[source]) || atHome(usual);
+    isComplete &&= value !== "";
+    return value;
+  });
+  return isComplete ? name : undefined;
+}
+
+function filesNamed(file: string): string[] {
+  const { dir, base } = path.parse(file);
+  if (!base.includes("*")) return [file];
+  const names = (unless(MISSING, () => readdirSync(dir)) ?? []).filter((name) => wildcardMatches(base, name));
+  return names.sort().map((name) => path.join(dir, name));
+}
+
+/** The workspace counts even where the policy lets no cell write to it. */
+function isForeign({ workspace, policy }: Run, file: string): boolean {
+  const { path: target, steps } = truePath(rawPath(file));
+  return policy.writable.reach(rawPath(file)) || [...steps, target].some((step) => !!beneath(workspace, step));
+}
+
+export function findSettings(run: Run, written: readonly string[], args: readonly string[]): SettingsFile[] {
+  return written.flatMap((entry): SettingsFile[] => {
+    const name = expandName(entry, run.callerEnv, args);
+    if (name === undefined) return [];
+    if (name.trimStart().startsWith("{")) return [{ name: entry.slice(2, -1), text: name, origin: "inline" }];
+    const start = entry.startsWith("${-") ? run.startFolder : run.workspace;
+    return filesNamed(path.resolve(pathText(start), name)).flatMap((file) => {
+      const text = settingsText(file);
+      const isOwn = text && /^[~/$]/.test(entry) && !isForeign(run, file);
+      return text ? [{ name: file, text, origin: isOwn ? "own" : "foreign" } as const] : [];
+    });
+  });
+}
+
+/** What the caller has said, and nobody else. */
+export class CallerSettings {
+  private constructor(
+    readonly env: Environment,
+    private readonly args: readonly string[],
+    private readonly document: Table,
+    private readonly reference: string | undefined,
+  ) {}
+
+  /** `files` are in the order in which they override each other. */
+  static async read(
+    callerEnv: Environment,
+    args: readonly string[],
+    files: readonly SettingsFile[],
+    { variables, reference }: Partial<GatewaySettings> = {},
+  ): Promise<CallerSettings> {
+    const home = `${callerEnv.HOME}/`;
+    let document: Table = {};
+    let defaults: Table = {};
+    for (const file of files.filter(({ origin }) => origin !== "foreign")) {
+      const name = file.name.startsWith(home) ? `~/${file.name.slice(home.length)}` : file.name;
+      const parsed = await parseSettings({ name, text: file.text });
+      if (file.name.endsWith(".env")) defaults = { ...defaults, ...parsed };
+      else document = merge(document, parsed, []);
     }
+    const overrides = fieldsOf(variables && valueAt(document, variables));
+    const all = Object.entries({ ...defaults, ...callerEnv, ...overrides });
+    const env = Object.fromEntries(all.map(([name, value]) => [name, String(value ?? "")]));
+    return new CallerSettings(env, args, document, reference);
   }
-  return undefined;
+
+  /** Any value of a source, as the policy reference describes those. */
+  async find(source: string): Promise<unknown> {
+    if (source.startsWith("=")) return source.slice(1);
+    if (source.startsWith("-")) return valuesOf(source, this.args).at(-1);
+    const [, name = "", key] = /^([^:]*)(?::(.*))?$/s.exec(source) ?? [];
+    if (name === "settings" && key !== undefined) return this.#dereferenced(valueAt(this.document, key));
+    const text = Object.hasOwn(this.env, name) ? this.env[name] : undefined;
+    return text?.trim() && key !== undefined ? valueAt(await parseSettings({ name, text }), key) : text;
+  }
+
+  /** The first of `sources` that has a text. An empty one counts as none. */
+  async first(sources: readonly string[]): Promise<{ source: string; value: string } | undefined> {
+    for (const source of sources) {
+      const value = await this.find(source);
+      if (typeof value === "string" && value.trim() !== "") return { source, value: value.trim() };
+    }
+    return undefined;
+  }
+
+  /** A setting that names a variable which is not set must not fall back on another address or key. */
+  #dereferenced(value: unknown): unknown {
+    const [before = "", after = ""] = this.reference?.split("*") ?? [];
+    if (!this.reference || typeof value !== "string" || !wildcardMatches(this.reference, value)) return value;
+    const name = value.slice(before.length, value.length - after.length);
+    if (Object.hasOwn(this.env, name) && this.env[name]?.trim()) return this.env[name];
+    throw new CellwardError("invalid", visible(`the agent's settings name the variable ${name}, which is not set`));
+  }
 }

@@ -28,7 +28,8 @@ export function headerCredentials({ headersFrom }: Model, env: Environment): Cre
     const [prefix, header] = HEADER_NAME.exec(text) ?? [];
     const length = text.trimEnd().length;
     if (!prefix || !header || length <= prefix.length || !MENTIONS_CREDENTIAL.test(text)) return [];
-    const from = { kind: "env", name: variable, range: [start + prefix.length, start + length] } as const;
+    const range = [start + prefix.length, start + length] as const;
+    const from = { kind: "env", name: variable, range, read: () => env[variable] ?? "" } as const;
     return [{ name: `${variable}_${index + 1}`, from, header: header.toLowerCase() }];
   });
 }

@@ -1,6 +1,5 @@
 // All that an agent's cell needs in order to reach its model: the route, placeholders and variables.
 import { CELL_HOME } from "../../../../cell-launcher/plan/spec.js";
-import { pathText } from "../../../../native/binding/raw-path.js";
 import { endpointOf, withModelRoute } from "../../../../policy/decide/narrow.js";
 import type { Agent, AgentMode, Policy } from "../../../../policy/model/policy.js";
 import type { Cell, Run } from "../../context.js";
@@ -10,9 +9,10 @@ import { fileForCell } from "../../secrets/login/agent-file.js";
 import { HeldLogin } from "../../secrets/login/held-login.js";
 import { migrateLogin, removePlaceholders } from "../../secrets/login/homes.js";
 import { LoginStore } from "../../secrets/login/store.js";
-import { withPassedVariables } from "./caller-settings.js";
 import { headersVariable } from "./custom-headers.js";
-import { keyVariableOf, modelRouteOf, type RouteChoice } from "./model-route.js";
+import { invalid } from "./model-choice.js";
+import { chooseRoute, type RouteRequest } from "./model-route.js";
+import { withPassedVariables } from "./model-variables.js";
 
 type Variables = Readonly<Record<string, string>>;
 
@@ -29,34 +29,37 @@ export interface ModelAccess {
   environment(own: Variables): Promise<Variables>;
 }
 
-export async function openModelAccess(run: Run, { model }: Agent, choice: RouteChoice): Promise<ModelAccess> {
-  const { callerEnv } = run;
-  const login = model?.login && new HeldLogin(model.login, new LoginStore(run.folders, choice.name), run.witness);
-  if (login) await migrateLogin(run, choice.name, login);
-  const hasLogin = (): boolean => login?.grant() !== undefined;
-  const route = await modelRouteOf(model, choice, { env: callerEnv, workspace: pathText(run.workspace), hasLogin });
-  if (!model || !route)
+export async function openModelAccess(run: Run, { model }: Agent, request: RouteRequest): Promise<ModelAccess> {
+  if (request.login && !model?.login) throw invalid("--login: this agent has no subscription login");
+  if (!model) {
+    if (request.modelUrl !== undefined) throw invalid("--model-url: this agent has no model");
     return { values: { model_url: "", key_variable: "" }, check: () => undefined, environment: async (own) => own };
+  }
+  const login = model.login && new HeldLogin(model.login, new LoginStore(run.folders, request.name), run.witness);
+  if (login) await migrateLogin(run, request.name, login);
+  const hasLogin = (): boolean => login?.grant() !== undefined;
+  const { route, provider, choice, keyVariable, isGateway } = await chooseRoute(run, model, request, hasLogin);
 
   const narrow = (policy: Policy): Policy => withModelRoute(policy, route);
   // Load the keys before anything is logged, so that the log masks a key that is among the arguments.
   const placeholders = run.secrets.environmentFor(narrow(run.policy));
+  const pass = await choice.expandAll(provider.pass);
   return {
     values: {
-      ...model.values,
-      ...route.login?.values,
+      ...(await choice.expandValues({ ...provider.values, ...route.login?.values })),
       model_url: route.url,
-      key_variable: keyVariableOf(model, route),
+      gateway_url: isGateway ? route.url : "",
+      key_variable: keyVariable,
     },
     settings:
       login && route.login
-        ? { args: [], env: {}, files: useLogin(run, choice.name, login) }
-        : { args: [], env: model.env, files: {} },
+        ? { args: [], env: {}, files: useLogin(run, request.name, login) }
+        : { args: [], env: await choice.expandValues(provider.env), files: await choice.expandValues(provider.files) },
     narrow,
     check: (requester) => checkModelHost(requester, route.url),
     environment: async (own) => ({
-      ...headersVariable(model, callerEnv, placeholders),
-      ...(await withPassedVariables(own, model, run.policy, callerEnv)),
+      ...headersVariable(model, choice.caller.env, placeholders),
+      ...(await withPassedVariables(run, choice.caller.env, own, pass)),
     }),
   };
 }
