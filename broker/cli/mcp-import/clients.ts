@@ -60,12 +60,13 @@ async function parseJson(text: string): Promise<unknown> {
   }
 }
 
-async function parse(file: string): Promise<unknown> {
+/** A file whose text does not match `wanted` counts as empty, so that no parser is loaded for it. */
+export async function parseSettings(file: string, wanted = /\S/): Promise<unknown> {
   const status = statSync(file);
   if (!status.isFile()) throw new Error("it is not a regular file");
   if (status.size > SETTINGS_BYTES) throw new Error(`it is larger than ${SETTINGS_BYTES >> 20} MiB`);
   const text = new TextDecoder().decode(readFileSync(file));
-  if (!/mcp|servers/i.test(text)) return {};
+  if (!wanted.test(text)) return {};
   if (!/\.toml$/i.test(file)) return await parseJson(text);
   const { getStaticTOMLValue, parseTOML } = await import("toml-eslint-parser");
   return getStaticTOMLValue(parseTOML(text));
@@ -79,7 +80,13 @@ export interface Written {
 }
 
 async function readServers(file: string, workspace: string): Promise<Written[]> {
-  const { mcpServers, servers, mcp_servers: codex, mcp, projects } = fieldsOf(await parse(file));
+  const {
+    mcpServers,
+    servers,
+    mcp_servers: codex,
+    mcp,
+    projects,
+  } = fieldsOf(await parseSettings(file, /mcp|servers/i));
   const opencode = Object.fromEntries(Object.entries(fieldsOf(mcp)).filter(([, entry]) => fieldsOf(entry).type));
   const local = fieldsOf(fieldsOf(projects)[workspace]).mcpServers;
   const all = [mcpServers, servers, codex, fieldsOf(mcp).servers, opencode, local].flatMap((table) =>

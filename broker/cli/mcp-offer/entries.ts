@@ -19,12 +19,17 @@ export interface Found extends Written {
   readonly isProjects: boolean;
   /** What an answer is bound to. */
   readonly digest: string;
+  /** As the agent's own rules name it. */
+  readonly writtenName: string;
+  /** Why hosting it would remove a guard. */
+  readonly guarded?: string;
 }
 
-function projectFiles(names: readonly string[], workspace: RawPath, startFolder: RawPath): string[] {
-  const files = names.map((name) => path.join(pathText(startFolder), name));
-  if (!beneath(workspace, startFolder)) return files;
-  return [...files, ...projectFiles(names, workspace, rawPath(path.dirname(pathText(startFolder))))];
+function projectFolders(workspace: RawPath, startFolder: RawPath): string[] {
+  const folder = pathText(startFolder);
+  return beneath(workspace, startFolder)
+    ? [folder, ...projectFolders(workspace, rawPath(path.dirname(folder)))]
+    : [folder];
 }
 
 async function entriesOf(file: string, isProjects: boolean, workspace: RawPath): Promise<Found[]> {
@@ -35,7 +40,7 @@ async function entriesOf(file: string, isProjects: boolean, workspace: RawPath):
   if (written.length > SERVERS_PER_FILE) throw new Error(`${file} has more than ${SERVERS_PER_FILE} servers`);
   return written
     .filter(({ entry }) => entry.disabled !== true && entry.enabled !== false)
-    .map((one) => ({ ...one, name: serverName(one.name), isLocal: one.isLocal && !isProjects }))
+    .map((one) => ({ ...one, name: serverName(one.name), writtenName: one.name, isLocal: one.isLocal && !isProjects }))
     .filter(({ name }) => name !== "cellward")
     .map((one) => ({ ...one, file, isProjects, digest: sha256(JSON.stringify([file, one.name, one.entry])) }));
 }
@@ -49,11 +54,16 @@ export async function findEntries(
   const { user = [], project = [] } = agentFiles(env).get(agent) ?? {};
   const entries: Found[] = [];
   const unreadable: string[] = [];
-  for (const file of new Set([...projectFiles(project, workspace, startFolder), ...user].filter(existsSync)))
+  const folders = projectFolders(workspace, startFolder);
+  const projectFiles = folders.flatMap((folder) => project.map((name) => path.join(folder, name)));
+  for (const file of new Set([...projectFiles, ...user].filter(existsSync)))
     try {
       entries.push(...(await entriesOf(file, !user.includes(file), workspace)));
     } catch (error) {
       unreadable.push(messageOf(error));
     }
-  return { entries: entries.sort((a, b) => Number(b.isLocal) - Number(a.isLocal)), unreadable };
+  if (entries.length === 0) return { entries, unreadable };
+  const guardOn = await (await import("./guards.js")).readGuards(agent, folders, env);
+  const judged = entries.map((one) => ({ ...one, guarded: guardOn({ ...one, name: one.writtenName }) }));
+  return { entries: judged.sort((a, b) => Number(b.isLocal) - Number(a.isLocal)), unreadable };
 }

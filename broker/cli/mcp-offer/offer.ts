@@ -61,11 +61,13 @@ export async function settleOffers(
     const stands = earlier !== undefined && !asking.again(name);
     const id = earlier || `${name.slice(0, 64)}-${randomBytes(8).toString("hex")}`;
     if (stands && !earlier) return { state: "declined" };
-    if (!stands || !before.includes(id)) {
+    if (!stands || !before.includes(id) || found.guarded) {
       // Only here is the policy loaded, which a start with nothing new does without.
       const { propose, readBaseline } = await import("./proposal.js");
       baseline ??= await readBaseline(caller, agent);
       if (baseline.policy.mcp.some((server) => server.name === name)) return { state: "defined" };
+      if (found.guarded)
+        return { state: "impossible", cause: `${found.guarded}; define it in your policy, with [tools] rules` };
       let proposal: Proposal;
       try {
         proposal = await propose(baseline, scope, found, id);

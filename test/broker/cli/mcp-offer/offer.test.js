@@ -48,6 +48,30 @@ test("each agent is offered the servers of its own files, as people save them", 
   assert.deepEqual(await hosted(undefined), []);
 });
 
+test("a server is not hosted while the agent's own rules on it would stop matching", async (t) => {
+  const { site, offer, project, hosted } = makeOffers(t);
+  const names = async (agent) => (await hosted(agent)).map(({ name }) => name);
+  const rules = (permissions) => site.raw("home/.claude/settings.json", JSON.stringify({ permissions }));
+  project({ Tracker: { command: "a" }, git: { command: "b" } });
+  rules({ allow: ["mcp__Tracker__*"], deny: ["Bash(git push:*)"] });
+  await offer("claude");
+  assert.deepEqual(await names("claude"), ["git", "tracker"]);
+  rules({ deny: ["mcp__Tracker__delete"] });
+  assert.match((await offer("claude")).said, /^tracker a rule on it in \S+settings\.json would not hold.*; git hosted/);
+  assert.deepEqual(await names("claude"), ["git"]);
+
+  const server = { mcpServers: { a: { command: "a" } } };
+  site.raw("home/.codex/config.toml", '[mcp_servers.a]\ncommand = "a"\ndisabled_tools = ["drop"]\n');
+  site.raw("home/.gemini/settings.json", JSON.stringify(server));
+  site.raw("home/.gemini/policies/mine.toml", '[[rule]]\nmcpName = "a"\ndecision = "deny"\n');
+  const opencode = { mcp: { a: { type: "local", command: ["a"] } }, permission: { a_drop: "deny" } };
+  site.raw("home/project/opencode.json", JSON.stringify(opencode));
+  for (const agent of ["codex", "gemini", "opencode"]) {
+    assert.match((await offer(agent)).said, /^a .* would not hold/);
+    assert.deepEqual(await names(agent), []);
+  }
+});
+
 test("an answer is bound to the entry, and outlasts its absence", async (t) => {
   const { site, offer, project, hosted } = makeOffers(t);
   const commands = async () => (await hosted("claude")).map(({ launch }) => launch.words.join(" "));
@@ -81,7 +105,7 @@ test("the question shows every variable, file and host that a repository's entry
     [{ command: "cat", args: ["${workspaceFolder}/../a.js"] }, `reads ${home}/a.js, OUTSIDE`],
     [{ command: "cat", args: ["a.sh"], cwd: "~/bin" }, `reads ${home}/bin/a.sh, OUTSIDE`],
     [{ command: "npx", args: ["-y", "demo"] }, "the npm package demo\n  from    https://registry.npmjs.org"],
-    [{ command: "a", disabled_tools: ["drop"] }, "not carried over: disabled_tools"],
+    [{ command: "a", timeout: 5 }, "not carried over: timeout"],
   ]) {
     project({ a: entry });
     const { questions, said } = await offer("claude", null);
