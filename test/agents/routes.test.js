@@ -165,8 +165,8 @@ for (const [name, routes] of Object.entries(ROUTES))
           assert.match(passed(run), /All done/, run.stdout + run.stderr);
           assert.match(vendors.model.results[0], /42/);
           // Only the route's variables are taken from a `.env` file, so that is named.
-        const leftOut = /cellward: (?!run |gemini starts without: ~\/\.gemini\/\.env\n)/;
-        assert.doesNotMatch(run.stderr, leftOut, "nothing of the route is said to be left out");
+          const leftOut = /cellward: (?!run |gemini starts without: ~\/\.gemini\/\.env\n)/;
+          assert.doesNotMatch(run.stderr, leftOut, "nothing of the route is said to be left out");
 
           if (host) for (const request of vendors.requests) assert.match(request.host, host);
           const atLocal = new Set(local.seen.map(({ headers }) => headers.authorization));
