@@ -9,7 +9,7 @@ export default command({
     "own-tools": { type: "boolean", help: "let it keep its own tools (the default, unless the policy chooses)" },
     sealed: { type: "boolean", help: "give it the broker's tools, and no view of the workspace" },
     "model-url": { type: "string", value: "URL", help: "reach the model here, such as through a gateway" },
-    login: { type: "boolean", help: "use a subscription login, kept in the agent's private home, and no API key" },
+    login: { type: "boolean", help: "use the subscription login and no API key, and allow signing in" },
     ...WORK_OPTIONS,
   },
   operands: [1, 1],
