@@ -18,7 +18,7 @@ import { MCP_LIMITS } from "../../protocol/limits.js";
 import { visible } from "../../protocol/visible.js";
 import { packagesNeededBy, partsOf } from "../programs/installation.js";
 
-export const SCRIPT = /\.(?:[cm]?[jt]s|py|rb|pl|php|sh|jar|dll|wasm|node|so)$/;
+export const SCRIPT = /\.(?:[cm]?[jt]s|py|rb|pl|php|sh|bash|zsh|jar|dll|wasm|node|so)$/;
 /** These change without the code changing, or are generated from it. */
 const NOT_CODE = [".git", "__pycache__", ".cache"];
 const SCRIPT_BYTES = 1 << 20;
