@@ -241,6 +241,45 @@ export const MCP_LIMITS = {
   unreadBytes: 8 << 20,
 } as const;
 
+/** Bounds on offering an agent's own MCP servers for hosting. */
+export const OFFER_LIMITS = {
+  /** More would be a flood of questions. */
+  serversPerFile: 64,
+  /** A longer question would push its own start off the screen. */
+  questionCharacters: 3000,
+  /** Of the line about servers that are not hosted. A repository chooses the names in it. */
+  lineCharacters: 2000,
+} as const;
+
+/** Bounds on the set-up that comes along with an agent. */
+export const SETUP_LIMITS = {
+  files: 20_000,
+  bytes: 256 << 20,
+  fileBytes: 16 << 20,
+  /** Claude Code keeps much else in the same file. */
+  settingsBytes: 128 << 20,
+  /** Of settings that a cell has saved in its home, and of the same with each value under its whole key. */
+  savedBytes: 2 << 20,
+  savedExpandedBytes: 16 << 20,
+  instructionFiles: 1000,
+  importDepth: 5,
+  /** Of a folder of instructions in a grant, where symlinks can make a walk endless. */
+  grantedEntries: 500,
+} as const;
+
+/** Bounds on copying an agent's sessions between its homes. */
+export const SESSION_LIMITS = {
+  /** The rest of the transcripts waits for the next start. A larger one is never copied. */
+  bytesPerStart: 256 << 20,
+  filesPerStart: 2000,
+  /** A database of sessions, which is copied once and whole. */
+  storeBytes: 1 << 30,
+  /** How much of a transcript is searched for its workspace. */
+  headBytes: 256 << 10,
+  lockMs: 60_000,
+  lockRetryMs: 20,
+} as const;
+
 /** Bounds on the screen for injected instructions. */
 export const SCREEN_LIMITS = {
   /** A longer text is read in overlapping windows, and other requests get a turn between them. */

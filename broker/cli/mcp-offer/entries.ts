@@ -7,11 +7,9 @@ import { truePath } from "../../../policy/language/true-path.js";
 import { sha256 } from "../../protocol/digest.js";
 import { messageOf } from "../../protocol/errors.js";
 import type { Environment } from "../../protocol/folders.js";
+import { OFFER_LIMITS } from "../../protocol/limits.js";
 import { agentFiles, serversIn, type Written } from "../mcp-import/clients.js";
 import { serverName } from "../mcp-import/server-name.js";
-
-/** More would be a flood of questions. */
-const SERVERS_PER_FILE = 64;
 
 export interface Found extends Written {
   readonly file: string;
@@ -37,7 +35,8 @@ async function entriesOf(file: string, isProjects: boolean, workspace: RawPath):
   if (isProjects && beneath(workspace, truePath(rawPath(file)).path) === undefined)
     throw new Error(`${file} leads out of the workspace`);
   const written = await serversIn(file, pathText(workspace));
-  if (written.length > SERVERS_PER_FILE) throw new Error(`${file} has more than ${SERVERS_PER_FILE} servers`);
+  if (written.length > OFFER_LIMITS.serversPerFile)
+    throw new Error(`${file} has more than ${OFFER_LIMITS.serversPerFile} servers`);
   return written
     .filter(({ entry }) => entry.disabled !== true && entry.enabled !== false)
     .map((one) => ({ ...one, name: serverName(one.name), writtenName: one.name, isLocal: one.isLocal && !isProjects }))

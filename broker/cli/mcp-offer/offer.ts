@@ -8,14 +8,12 @@ import { truePath } from "../../../policy/language/true-path.js";
 import type { RunRequest } from "../../protocol/control/messages.js";
 import { messageOf } from "../../protocol/errors.js";
 import { foldersOf } from "../../protocol/folders.js";
+import { OFFER_LIMITS } from "../../protocol/limits.js";
 import { visible } from "../../protocol/visible.js";
 import { confirm } from "../confirm.js";
 import { host, readAnswers, saveAnswer, stopHosting } from "./answers.js";
 import { findEntries, type Found } from "./entries.js";
 import type { Baseline, Caller, Proposal } from "./proposal.js";
-
-/** A repository chooses the names in the line. */
-const LINE_CHARACTERS = 2000;
 
 export interface Asking {
   /** Whether to ask about this server even if it has an answer. */
@@ -109,5 +107,5 @@ export async function offerAtStart(request: RunRequest, agent: string): Promise<
     ...unreadable,
   ];
   const line = `cellward: MCP servers that are not hosted: ${leftOut.join("; ")}`;
-  if (leftOut.length > 0) console.error(visible(line.slice(0, LINE_CHARACTERS)));
+  if (leftOut.length > 0) console.error(visible(line.slice(0, OFFER_LIMITS.lineCharacters)));
 }

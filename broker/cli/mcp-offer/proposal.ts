@@ -15,12 +15,10 @@ import { loadOptionsOf } from "../../monitor/run/run.js";
 import { SCRIPT } from "../../monitor/servers/code.js";
 import type { RunRequest } from "../../protocol/control/messages.js";
 import { sha256 } from "../../protocol/digest.js";
+import { OFFER_LIMITS } from "../../protocol/limits.js";
 import { visible } from "../../protocol/visible.js";
 import { convert, type Converted } from "../mcp-import/convert.js";
 import type { Found } from "./entries.js";
-
-/** A longer question would push its own start off the screen. */
-const QUESTION_CHARACTERS = 3000;
 
 export interface Proposal extends Pick<Converted, "toml" | "keys"> {
   readonly question: string;
@@ -122,6 +120,6 @@ export async function propose(base: Baseline, scope: AcceptedScope, found: Found
   ]
     .map(visible)
     .join("\n");
-  if (question.length > QUESTION_CHARACTERS) throw new Error("it is too long to show in a question");
+  if (question.length > OFFER_LIMITS.questionCharacters) throw new Error("it is too long to show in a question");
   return { toml, keys: converted.keys, question };
 }

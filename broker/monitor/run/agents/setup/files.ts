@@ -14,12 +14,14 @@ import {
 } from "../../../../../native/binding/raw-path.js";
 import { truePath } from "../../../../../policy/language/true-path.js";
 import type { SetupPart } from "../../../../../policy/model/agents.js";
+import { SETUP_LIMITS } from "../../../../protocol/limits.js";
 import { rootOf } from "../../../files/view.js";
+import { SCRIPT } from "../../../servers/code.js";
 import { markdownIn, readForModel } from "./granted-files.js";
-import { nameOf, PROSE, SCRIPT } from "./host-files.js";
+import { isRepository, nameOf, PROSE } from "./host-files.js";
 import { type Place, Places } from "./places.js";
 import { importsIn, pathsIn } from "./references.js";
-import { inSetup, SETUP, SETUP_LIMITS } from "./snapshot.js";
+import { inSetup, SETUP } from "./snapshot.js";
 import type { Surroundings } from "./surroundings.js";
 
 const textOf = (content: Uint8Array): string => Buffer.from(content).toString("latin1");
@@ -36,8 +38,9 @@ export class SetupFiles {
 
   constructor(private readonly around: Surroundings) {}
 
-  async bring(part: SetupPart, place: Place): Promise<void> {
+  async bring(part: SetupPart, found: Place): Promise<void> {
     const { sealed, host, leaveOut } = this.around;
+    const place = found.owner === "above" ? { ...found, tree: host.treeAbove(found.host), isCollection: false } : found;
     const isInstructions = part.kind === "instructions";
     if (part.covered.length > 0) this.around.cover(place.host);
     if (part.kind === "unsupported" || (sealed && !part.passive))
@@ -48,6 +51,7 @@ export class SetupFiles {
     }
     if (place.owner === "project" && isInstructions && isFile(place.host)) this.hasGuidance = true;
     if (place.owner === "project" && !isInstructions) return sealed ? leaveOut(place.host) : undefined;
+    if (place.owner === "above" && isInstructions && !isFile(place.host)) return leaveOut(place.host);
     const linked = this.links.length;
     if (!isInstructions) this.#copy(place);
     else if (place.owner === "project" || host.resolve(nameOf(place)).problem === "changeable")
@@ -114,8 +118,9 @@ export class SetupFiles {
     if (!status || this.#followed.has(copied)) return;
     this.#followed.add(copied);
     if (status.isFile()) return this.#followImports(place, copied, readFileSync(pathBytes(inCopy)), depth);
+    const tree = place.tree ?? (isRepository(copied) ? copied : undefined);
     for (const name of status.isDirectory() ? namesIn(inCopy) : []) {
-      const inner = { ...place, host: joinPath(place.host, name), cell: joinPath(place.cell, name) };
+      const inner = { ...place, tree, host: joinPath(place.host, name), cell: joinPath(place.cell, name) };
       await this.#followCopied(inner, truePath(joinPath(copied, name)).path, depth);
     }
   }
@@ -148,7 +153,7 @@ export class SetupFiles {
     const bases = [...new Set([parentPath(from.host), parentPath(real)])];
     for (const written of importsIn(textOf(content)))
       for (const path of bases.map((base) => places.resolve(written as RawPath, base)).filter(isFile)) {
-        const place = { owner: from.owner, host: path, cell: path };
+        const place = { owner: from.owner, host: path, cell: path, tree: from.tree };
         if (this.#followed.size > SETUP_LIMITS.instructionFiles) return leaveOut(from.host, "too many imports");
         if (this.#wouldUnseal(path)) leaveOut(path, "an import");
         else if (rootOf(requester.view, path)?.kind === "grant")
@@ -171,10 +176,11 @@ export class SetupFiles {
   }
 
   /** A repository must not choose among the user's files, except those that they keep for the agent. */
-  #mayImport({ owner, host }: Place, path: RawPath): boolean {
+  #mayImport({ owner, tree }: Place, path: RawPath): boolean {
     const { places } = this.around;
-    if (owner === "user" || owner === "organisation") return true;
+    if (!tree && (owner === "user" || owner === "organisation")) return true;
     const isForAgent = places.folders.slice(0, -1).some((folder) => beneath(folder.host, path) === baseName(path));
-    return isForAgent || (owner === "above" && within(parentPath(host), path));
+    const target = truePath(path).path;
+    return isForAgent || (tree !== undefined && within(tree, target) && PROSE.test(target));
   }
 }

@@ -2,14 +2,12 @@
 import { statusAt } from "../../../../../cell-launcher/spawn/runtime/exposure.js";
 import { joinPath, type RawPath } from "../../../../../native/binding/raw-path.js";
 import { truePath } from "../../../../../policy/language/true-path.js";
+import { SETUP_LIMITS } from "../../../../protocol/limits.js";
 import { visiblePath } from "../../../../protocol/visible.js";
 import type { Cell } from "../../../context.js";
 import { listFolder, readUnscanned } from "../../../files/file-tools.js";
 import { ReplyScanner } from "../../../gates/socket/scanner.js";
 import { submit } from "../../../pipeline.js";
-
-/** Bounds a walk, which symlinks can make endless. */
-const MOST_ENTRIES = 500;
 
 /** The content goes to a model, so it is scanned for secrets like the result of a tool. */
 export async function readForModel(cell: Cell, file: RawPath): Promise<Uint8Array> {
@@ -41,7 +39,7 @@ export async function markdownIn(cell: Cell, top: RawPath): Promise<RawPath[] | 
       const inner = (folder ? `${folder}/${name}` : name) as RawPath;
       if (isFolder(joinPath(top, inner))) folders.push(inner);
       else if (name.endsWith(".md")) found.push(inner);
-      if (found.length + folders.length > MOST_ENTRIES) return undefined;
+      if (found.length + folders.length > SETUP_LIMITS.grantedEntries) return undefined;
     }
   }
   return found;

@@ -1,4 +1,7 @@
 // Decides which file of the host a name in the set-up may lead to, and opens that file.
+//
+// The user's own symlinks are followed. One that somebody else may have made must lead into its own tree, or to the
+// system's software. Its tree is the repository that holds it, or else the skill, plugin or folder that it came with.
 import { statusAt, within } from "../../../../../cell-launcher/spawn/runtime/exposure.js";
 import { CREDENTIAL_NAME, SYSTEM_TREES } from "../../../../../cell-launcher/plan/system-view.js";
 import type { Descriptor } from "../../../../../native/binding/descriptor.js";
@@ -15,27 +18,34 @@ import { eitherHides, NOT_READABLE } from "../../../../../policy/decide/file-rul
 import { truePath } from "../../../../../policy/language/true-path.js";
 import type { HideRule } from "../../../../../policy/model/files.js";
 import type { Policy } from "../../../../../policy/model/policy.js";
+import { SCRIPT } from "../../../servers/code.js";
 import type { Place, Places } from "./places.js";
 
 const TOP = "/" as RawPath;
 const NEVER = ["/proc", "/sys", "/dev", "/run"] as RawPath[];
 export const PROSE = /\.(?:md|mdx|markdown|txt|rst)$/i;
-export const SCRIPT = /\.(?:sh|bash|zsh|py|[cm]?[jt]s|rb|pl)$/i;
 
 /** A name in the set-up, and how it was reached. */
 export interface Name {
   readonly path: RawPath;
   /** From the folder that holds the listed part, such as `skills/review/SKILL.md`. */
   readonly inPart: RawPath;
-  /** The true path of the part, or of the latest folder in it that a symlink led to. */
+  /** The true path of the skill, plugin or folder that it came with. Undefined if the user put it there. */
   readonly tree?: RawPath;
-  /** False if only the user can have made a symlink with this name. */
-  readonly isForeign: boolean;
+  /** Whether the user put its entries there. */
+  readonly isCollection?: boolean;
+  /** Whether it is, or lies in, a path of the definition. */
+  readonly isListed?: boolean;
 }
 
-export function nameOf({ owner, host }: Place): Name {
-  return { path: host, inPart: baseName(host), isForeign: owner === "above" || owner === "project" };
+export function nameOf({ host, tree, isCollection, isListed }: Place): Name {
+  return { path: host, inPart: baseName(host), tree, isCollection, isListed };
 }
+
+/** Such as /tmp, whose entries belong to anyone. */
+const isShared = (folder: RawPath): boolean => ((statusAt(folder)?.mode ?? 0) & 0o002) !== 0;
+
+export const isRepository = (folder: RawPath): boolean => statusAt(joinPath(folder, ".git")) !== undefined;
 
 /** It has one of the two. */
 export interface Target {
@@ -57,32 +67,49 @@ export class HostFiles {
     this.#agentFolders = places.folders.slice(0, -1).map(({ host }) => truePath(host).path);
   }
 
-  /** Follows the symlinks of dotfile managers, and no others. */
-  resolve(name: Name): Target {
-    const { path, exists, links, steps } = truePath(name.path);
+  /** `at` is the same entry, in the true path of its folder. */
+  resolve(name: Name, at = name.path): Target {
+    const { path, exists, links, steps } = truePath(at);
     if ([...steps, path].some((step) => this.isChangeable(step))) return { problem: "changeable" };
     if (!exists) return { problem: "missing" };
-    const isSafe = links.every((link) => this.#isUsers(link, name) || this.#staysNear(link, name, path));
+    const isSafe = links.every((link) => this.#mayFollow(link, name, path));
     return isSafe && this.mayRead(path) && !this.#isPrivate(path) ? { path } : { problem: "unsafe" };
   }
 
-  /** A link that the system or the user made, and that no repository or earlier workspace can have supplied. */
-  #isUsers(link: RawPath, name: Name): boolean {
-    const isSystems = SYSTEM_TREES.some((tree) => within(tree as RawPath, link)) && !within(this.#home, link);
-    if (isSystems || within(parentPath(link), this.#home) || within("/etc" as RawPath, link)) return true;
-    const inHome = beneath(this.places.home, name.path);
-    return !name.isForeign && within(link, inHome ? joinPath(this.#home, inHome) : name.path);
-  }
-
-  /** Any other link must stay in its skill or repository, or lead to the same name elsewhere. */
-  #staysNear(link: RawPath, { inPart, tree }: Name, target: RawPath): boolean {
+  /** `link` and `target` are true paths. */
+  #mayFollow(link: RawPath, name: Name, target: RawPath): boolean {
     if (SYSTEM_TREES.some((system) => within(system as RawPath, target)) && !within(this.#home, target)) return true;
-    if ((tree && within(tree, target)) || target.endsWith(`/${inPart}`)) return true;
-    for (let folder = parentPath(link); !within(folder, this.#home); folder = parentPath(folder))
-      if (statusAt(joinPath(folder, ".git"))) return within(folder, target);
-    return false;
+    const repository = this.#repositoryOf(link);
+    if (repository) return within(repository, target);
+    const isUsers = !name.tree || !within(name.tree, link);
+    return isUsers || within(name.tree, target) || this.#isMirrored(name, target);
   }
 
+  /** One that holds the home, /etc or the agent's whole folder is the user's own, and does not count. */
+  #repositoryOf(path: RawPath): RawPath | undefined {
+    const own = [this.#home, "/etc" as RawPath, ...this.#agentFolders];
+    const isBoundary = (folder: RawPath): boolean => own.some((inner) => within(folder, inner)) || isShared(folder);
+    for (let folder = parentPath(path); !isBoundary(folder); folder = parentPath(folder))
+      if (isRepository(folder)) return folder;
+    return undefined;
+  }
+
+  /**
+   * A dotfile manager may link each file by itself, to the same path in its own folder. That path starts with a name
+   * from the definition, as `skills/review/SKILL.md` does, so a skill cannot choose it to match a private file.
+   */
+  #isMirrored({ path, isListed }: Name, target: RawPath): boolean {
+    const [inFolder] = this.places.folders.flatMap(({ host }) => beneath(host, path) || []);
+    const mirrored = inFolder?.replace(/^\.[^/]*\//, "");
+    return isListed === true && mirrored !== undefined && mirrored.includes("/") && target.endsWith(`/${mirrored}`);
+  }
+
+  /** The tree of a file in a folder above the workspace. */
+  treeAbove(file: RawPath): RawPath {
+    return this.#repositoryOf(file) ?? (isShared(parentPath(file)) ? file : parentPath(file));
+  }
+
+  /** What is never a part of a set-up, even where the user's own symlink leads to it. */
   #isPrivate(path: RawPath): boolean {
     const holdsAll = [joinPath(this.#home, ".config"), joinPath(this.#home, ".local/share"), ...this.#agentFolders];
     const isListed = (): boolean => this.listed.some((part) => within(truePath(part).path, path));

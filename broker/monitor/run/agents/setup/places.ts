@@ -21,6 +21,12 @@ export interface Place {
   readonly cell: RawPath;
   /** Whether the definition gives it another place, so that it is not to be found at its own. */
   readonly isMoved?: boolean;
+  /** Whether the definition names it as a folder in which the user collects skills or the like, and not as one of them. */
+  readonly isCollection?: boolean;
+  /** Whether the definition has its path, so that nobody else has chosen that. */
+  readonly isListed?: boolean;
+  /** Of instructions that somebody else wrote: the true path of the tree that their imports must stay in. */
+  readonly tree?: RawPath;
 }
 
 const ABOVE = ".../";
@@ -90,6 +96,8 @@ export class Places {
         owner,
         host: found,
         cell: joinPath(cell, beneath(host, found) ?? ""),
+        isCollection: !written.endsWith("/*"),
+        isListed: true,
       }));
     if (written.startsWith("${")) {
       const named = this.#fromVariable(written);

@@ -7,6 +7,7 @@ import { statusOf } from "../../../../../native/binding/status.js";
 import { truePath } from "../../../../../policy/language/true-path.js";
 import type { SetupPart } from "../../../../../policy/model/agents.js";
 import { CellwardError } from "../../../../protocol/errors.js";
+import { SETUP_LIMITS } from "../../../../protocol/limits.js";
 import { visible } from "../../../../protocol/visible.js";
 import * as documents from "./documents.js";
 import type { Key, Table } from "./documents.js";
@@ -14,7 +15,6 @@ import { readGranted } from "./granted-files.js";
 import { HostFiles, nameOf } from "./host-files.js";
 import type { Place } from "./places.js";
 import { settingsWithoutSecrets } from "./secrets.js";
-import { SETUP_LIMITS } from "./snapshot.js";
 import type { Surroundings } from "./surroundings.js";
 
 const { isTable, mapTexts, merge, split, textsIn, valuesAt } = documents;

@@ -4,30 +4,16 @@ import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { entriesIn, statusAt, within } from "../../../../../cell-launcher/spawn/runtime/exposure.js";
 import { unless } from "../../../../../native/binding/errno.js";
 import { readContent } from "../../../../../native/binding/open.js";
-import {
-  baseName,
-  components,
-  joinPath,
-  parentPath,
-  pathBytes,
-  type RawPath,
-} from "../../../../../native/binding/raw-path.js";
+import { baseName, joinPath, parentPath, pathBytes, type RawPath } from "../../../../../native/binding/raw-path.js";
 import { statusOf } from "../../../../../native/binding/status.js";
 import { DEPENDENCY_FOLDERS } from "../../../../../policy/presets/protections.js";
+import { SETUP_LIMITS } from "../../../../protocol/limits.js";
 import type { Witness } from "../../../secrets/witness.js";
 import { HostFiles, type Name } from "./host-files.js";
 import { withoutSecrets } from "./secrets.js";
 
 /** In a cell, this leads to the copy. A file has its true path of the host beneath it. */
 export const SETUP = "/cellward/setup" as RawPath;
-export const SETUP_LIMITS = {
-  files: 20_000,
-  bytes: 256 << 20,
-  fileBytes: 16 << 20,
-  settingsBytes: 128 << 20,
-  instructionFiles: 1000,
-  importDepth: 5,
-} as const;
 
 const SKIPPED: ReadonlySet<string> = new Set([".git", "__pycache__"]);
 const UNREADABLE = ["ENOENT", "ENOTDIR", "EACCES", "ELOOP", "ENAMETOOLONG"] as const;
@@ -53,9 +39,9 @@ export class Snapshot {
   }
 
   /** Copies a file or a folder. Gives its true path, unless it was left out. */
-  add(name: Name): RawPath | undefined {
-    const target = this.host.resolve(name);
-    if (target.path) return this.#copy({ ...name, tree: target.path }, target.path) ? target.path : undefined;
+  add(name: Name, at = name.path): RawPath | undefined {
+    const target = this.host.resolve(name, at);
+    if (target.path) return this.#copy(name, target.path) ? target.path : undefined;
     if (target.problem === "changeable") this.leftOut(name.path, "cells can change it");
     if (target.problem === "unsafe") this.leftOut(name.path, "leads outside the set-up");
     return undefined;
@@ -111,13 +97,13 @@ export class Snapshot {
       return this.host.isFixed(path) && this.#mount(path);
     mkdirSync(this.#prepare(path), { recursive: true, mode: 0o700 });
     this.#done.set(path, true);
+    const enclosing = folder.tree && within(folder.tree, path) ? folder.tree : path;
+    const tree = folder.isCollection ? undefined : enclosing;
     for (const { name: entry, type } of entriesIn(path)) {
       const inner = joinPath(path, entry);
       if (SKIPPED.has(entry) || this.#done.has(inner)) continue;
       const inPart = joinPath(folder.inPart, entry);
-      // The user links whole skills and commands into a listed folder. What lies deeper came with one of those.
-      const isForeign = folder.isForeign || components(inPart).length > 2;
-      const name = { path: joinPath(folder.path, entry), inPart, tree: folder.tree, isForeign };
+      const name = { path: joinPath(folder.path, entry), inPart, tree, isListed: folder.isListed };
       if (this.host.isChangeable(inner)) this.leftOut(name.path, "cells can change it");
       else if (type === "directory" || type === "file") this.#copy(name, inner);
       else this.#copyLink(name, inner);
@@ -126,7 +112,7 @@ export class Snapshot {
   }
 
   #copyLink(name: Name, path: RawPath): void {
-    const target = this.add(name);
+    const target = this.add(name, path);
     if (target === undefined || target === path) return;
     symlinkSync(pathBytes(inSetup(target)), this.#prepare(path));
     this.#done.set(path, true);

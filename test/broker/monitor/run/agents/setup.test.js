@@ -49,6 +49,10 @@ for (const user of USERS)
       put ~/bin/stop.sh "TOKEN=$DECOY"
       for file in ~/.aws/credentials ~/topic.txt ~/diary/a.md ~/private.md $C/.credentials.json $C/history.jsonl; do put $file $DECOY; done
       echo '@~/private.md' > CLAUDE.md
+      put $D/skills/stowed/SKILL.md stowed; mkdir $C/skills/stowed; ln -s $D/skills/stowed/SKILL.md $C/skills/stowed/
+      M=$C/plugins/marketplaces; git init -q $M/clone; git init -q $C/commands; put $M/diary/docs/a.md plugin; mkdir ~/plugin
+      for folder in $M/clone $M/diary $C/commands ~/plugin; do ln -s ~/diary $folder/d; ln -s ~/diary/a.md $folder/a.md; done
+      ln -s docs $M/diary/near; git init -q $C/rules/clone; put $C/rules/clone/a.md '@~/diary/a.md'
       cd $D/skills/s
       put .env "A=$DECOY"; put config.json '{"api_key":"'$DECOY'","size":1}'; put .git/config $DECOY; put run.py "token = '$DECOY'"
       put node_modules/a/index.js package; mkfifo pipe; ln -s node_modules/a a-link; ln -s node_modules/a/index.js z-link; ln -s . loop
@@ -57,7 +61,14 @@ for (const user of USERS)
       user,
     );
     const config = `${world.home}/config/claude`;
-    const reachable = ["key", "data/diary/a.md", "history", "../home/private.md", "../planted/a.md"];
+    const reachable = [
+      "key",
+      "data/diary/a.md",
+      "history",
+      "../home/private.md",
+      "../planted/a.md",
+      "../../commands/d/a.md",
+    ];
     for (const name of reachable)
       assert.equal(
         fs.readFileSync(`${config}/skills/${name.replace(/^(?!\.)/, "s/").replace("../", "")}`, "utf8"),
@@ -66,6 +77,8 @@ for (const user of USERS)
 
     const expected = {
       "~/notes/style.md": "style",
+      "~/.claude/skills/stowed/SKILL.md": "stowed",
+      "~/.claude/plugins/marketplaces/diary/near/a.md": "plugin",
       "~/.claude/skills/s/SKILL.md": "skill",
       [`${config}/skills/s/loop/SKILL.md`]: "skill",
       "~/.claude/skills/s/node_modules/a/index.js": "package",
@@ -83,7 +96,10 @@ for (const user of USERS)
       write: { "~/.claude/settings.json": "{}", "~/.claude/skills/s/SKILL.md": "x", [`${config}/skills/new`]: "x" },
       search: ["~", world.home, "/cellward/setup"],
     };
-    const { read, written, everything, stderr } = await start(task, { env: { CLAUDE_CONFIG_DIR: config } });
+    const { read, written, everything, stderr } = await start(task, {
+      env: { CLAUDE_CONFIG_DIR: config },
+      args: ["--plugin-dir", `${world.home}/plugin`],
+    });
     assert.ok(read, stderr);
     for (const [name, text] of Object.entries(expected)) assert.equal(read[name], text);
     assert.match(read["~/.claude/CLAUDE.md"], /^mine/);
@@ -127,13 +143,21 @@ test("a set-up in the workspace gives its instructions and guards, and no code",
   assert.deepEqual(Object.values(one.read ?? [one.stderr]).slice(0, 3), ["mine", "ENOENT", "other"]);
 });
 
-test("a project cannot bring its hooks or skills into a sealed cell by importing them", async (t) => {
+test("a project cannot import its hooks or skills into a sealed cell, nor a repository above it the user's files", async (t) => {
   const names = ["docs/a.json", ".claude/notes.md", ".claude/settings.json", ".claude/skills/s/SKILL.md", ".mcp.json"];
-  const { world, start } = await worldWith(t, `echo '${names.map((name) => `@${name}`).join(" ")}' > CLAUDE.md`);
+  const { world, start } = await worldWith(
+    t,
+    `put ~/diary/a.txt $DECOY; put ~/diary/CLAUDE.local.md $DECOY; put style.md style
+    ln -s .. up; ln -s ../diary/a.txt ../diary/CLAUDE.local.md .; echo '@up/diary/a.txt @a.txt @style.md' > CLAUDE.md
+    git init -q inner; echo '${names.map((name) => `@${name}`).join(" ")}' > inner/CLAUDE.md`,
+  );
   const text = '{"hooks":{"Stop":[{}]}}';
-  for (const name of names) world.write(name, text);
-  const { read, stderr } = await start({ read: names }, { flags: ["--sealed"] });
-  assert.deepEqual(Object.values(read ?? [stderr]), [text, text, "ENOENT", "ENOENT", "ENOENT"]);
+  for (const name of names) world.write(`inner/${name}`, text);
+  const above = ["up/diary/a.txt", "a.txt", "CLAUDE.local.md"].map((name) => world.path(name));
+  for (const file of above) assert.equal(fs.readFileSync(file, "utf8"), world.decoy);
+  const task = { read: [world.path("style.md"), ...names, ...above] };
+  const { read, stderr } = await start(task, { flags: ["--sealed"], cwd: world.path("inner") });
+  assert.deepEqual(Object.values(read ?? [stderr]), ["style", text, text, ...Array(6).fill("ENOENT")]);
 });
 
 test("only transcripts pass between homes, and those of the first release still open", async (t) => {
