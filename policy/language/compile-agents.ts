@@ -41,6 +41,8 @@ function setupOf(site: Site, entries: readonly Entry<Written>[]): SetupPart[] {
     passiveKeys: part.passive_keys ?? [],
     without: part.without ?? [],
     sealedWithout: part.sealed_without ?? [],
+    unenforced: part.unenforced ?? [],
+    sealedUnenforced: part.sealed_unenforced ?? [],
     unnamed: part.unnamed ?? [],
     paths: part.paths ?? [],
     rules: part.rules ?? [],

@@ -32,6 +32,10 @@ const setupPart = table({
   ),
   without: words.describe("Keys that stay out."),
   sealed_without: words.describe("Further keys that stay out of a sealed cell."),
+  unenforced: words.describe(
+    "Rules that are named since they do not hold. `${server}` is each hosted server; `!` excepts.",
+  ),
+  sealed_unenforced: words.describe("Further rules that do not hold in a sealed cell."),
   unnamed: words.describe("Keys that are not named when they stay out, since Cellward takes their place."),
   paths: words.describe("Keys whose values name scripts or instructions, which come along too."),
   rules: words.describe("Keys that hold rules. A value there is no secret for having a name such as `token`."),

@@ -31,6 +31,8 @@ export interface SetupPart {
   readonly passiveKeys: readonly string[];
   readonly without: readonly string[];
   readonly sealedWithout: readonly string[];
+  readonly unenforced: readonly string[];
+  readonly sealedUnenforced: readonly string[];
   readonly unnamed: readonly string[];
   readonly paths: readonly string[];
   readonly rules: readonly string[];

@@ -1,14 +1,12 @@
 // Where MCP clients keep their servers.
 import { readFileSync, statSync } from "node:fs";
 import path from "node:path";
+import { parseValue } from "../../monitor/run/agents/setup/documents.js";
 import { CellwardError, messageOf } from "../../protocol/errors.js";
 import { type Environment, foldersOf } from "../../protocol/folders.js";
-import { depthError } from "../../protocol/json-depth.js";
 import { type Fields, fieldsOf } from "../../protocol/json-rpc.js";
+import { SETUP_LIMITS } from "../../protocol/limits.js";
 import { visible } from "../../protocol/visible.js";
-
-/** Claude Code keeps much else in the same file. */
-const SETTINGS_BYTES = 64 << 20;
 
 export interface AgentFiles {
   /** Absolute. */
@@ -45,31 +43,14 @@ export function usualFiles(env: Environment): string[] {
   ];
 }
 
-async function parseJson(text: string): Promise<unknown> {
-  try {
-    return JSON.parse(text);
-  } catch {
-    // Editors allow comments and trailing commas in these files. Most have none, and need no parser loaded.
-    const errors: { offset: number }[] = [];
-    const document: unknown = (await import("jsonc-parser")).parse(text, errors as never[], {
-      allowTrailingComma: true,
-    });
-    const [error] = errors;
-    if (error) throw new Error(`not valid JSON, in line ${text.slice(0, error.offset).split("\n").length}`);
-    return document;
-  }
-}
-
 /** A file whose text does not match `wanted` counts as empty, so that no parser is loaded for it. */
 export async function parseSettings(file: string, wanted = /\S/): Promise<unknown> {
   const status = statSync(file);
   if (!status.isFile()) throw new Error("it is not a regular file");
-  if (status.size > SETTINGS_BYTES) throw new Error(`it is larger than ${SETTINGS_BYTES >> 20} MiB`);
+  if (status.size > SETUP_LIMITS.settingsBytes)
+    throw new Error(`it is larger than ${SETUP_LIMITS.settingsBytes >> 20} MiB`);
   const text = new TextDecoder().decode(readFileSync(file));
-  if (!wanted.test(text)) return {};
-  if (!/\.toml$/i.test(file)) return await parseJson(text);
-  const { getStaticTOMLValue, parseTOML } = await import("toml-eslint-parser");
-  return getStaticTOMLValue(parseTOML(text));
+  return wanted.test(text) ? await parseValue(file, text) : {};
 }
 
 export interface Written {
@@ -89,16 +70,13 @@ async function readServers(file: string, workspace: string): Promise<Written[]> 
   } = fieldsOf(await parseSettings(file, /mcp|servers/i));
   const opencode = Object.fromEntries(Object.entries(fieldsOf(mcp)).filter(([, entry]) => fieldsOf(entry).type));
   const local = fieldsOf(fieldsOf(projects)[workspace]).mcpServers;
-  const all = [mcpServers, servers, codex, fieldsOf(mcp).servers, opencode, local].flatMap((table) =>
+  return [mcpServers, servers, codex, fieldsOf(mcp).servers, opencode, local].flatMap((table) =>
     Object.entries(fieldsOf(table)).map(([name, entry]) => ({
       name,
       entry: fieldsOf(entry),
       isLocal: table === local,
     })),
   );
-  const tooDeep = depthError(all);
-  if (tooDeep) throw new Error("it is nested too deeply", { cause: tooDeep });
-  return all;
 }
 
 export function serversIn(file: string, workspace: string): Promise<Written[]> {

@@ -2,6 +2,7 @@
 import path from "node:path";
 import { npxPackage } from "../../../policy/language/npx.js";
 import { keyShapes } from "../../../policy/secrets/key-shapes.js";
+import { tomlValue } from "../../monitor/run/agents/setup/documents.js";
 import { type Fields, fieldsOf } from "../../protocol/json-rpc.js";
 import { type Entry, readEntry } from "./entry.js";
 
@@ -39,16 +40,9 @@ const isKey = (name: string, value: string): boolean =>
   !/^\d{0,5}$|^(?:true|false)$/.test(value) &&
   (SECRET_NAME.test(name) || PASSWORD_IN_URL.test(value) || [...keyShapes(value)].length > 0);
 
-function tomlOf(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(tomlOf).join(", ")}]`;
-  if (typeof value === "string") return JSON.stringify(value);
-  const pairs = Object.entries(fieldsOf(value)).map(([key, item]) => `${tomlOf(key)} = ${tomlOf(item)}`);
-  return `{ ${pairs.join(", ")} }`;
-}
-
 function table(name: string, fields: Fields): string {
   const set = Object.entries(fields).filter(([key, value]) => key === "hosts" || Object.keys(value ?? "").length > 0);
-  return `[${name}]\n${set.map(([key, value]) => `${key} = ${tomlOf(value)}\n`).join("")}`;
+  return `[${name}]\n${set.map(([key, value]) => `${key} = ${tomlValue(value)}\n`).join("")}`;
 }
 
 /** Cursor takes a whole command line in the place of the program. */

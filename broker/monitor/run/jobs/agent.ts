@@ -77,8 +77,9 @@ export async function agentJob(run: Run, job: AgentJob, stdio: Stdio): Promise<R
   const read = setup.hasGuidance ? undefined : (file: string) => readForModel(requester, rawPath(file));
   const instructions = await instructionsFrom(read, !sealed);
   const launch = launchOf(agent, { ...context, sealed, socket, program, given: setup.given, instructions });
-  const home = prepareHome(run, name, agent, sealed);
+  const home = await prepareHome(run, name, agent, sealed);
   const shown = await setup.forAgent(launch, rawPath(home.folder));
+  if (home.notice) run.tell(home.notice);
   if (setup.notice) run.tell(setup.notice);
   const env = await access.environment(launch.env);
   const started = Date.now();

@@ -1,34 +1,48 @@
 // Settings as trees of values: reading and writing them, and choosing and merging their keys.
 import { CellwardError } from "../../../../protocol/errors.js";
+import { depthError } from "../../../../protocol/json-depth.js";
 import { wildcardMatches } from "../../../../protocol/patterns/wildcard.js";
 import { visible } from "../../../../protocol/visible.js";
 
 export type Table = { readonly [key: string]: unknown };
-/** The steps to a value. In a pattern, each step may have wildcards. List items and booleans are named by their text. */
+/** The steps to a value. In a pattern, each step may have wildcards. A value, or an item of a list, is named by its text. */
 export type Key = readonly string[];
 
 export function isTable(value: unknown): value is Table {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Date);
 }
 
-async function parse(name: string, text: string): Promise<unknown> {
-  if (name.endsWith(".toml")) {
-    const { getStaticTOMLValue, parseTOML } = await import("toml-eslint-parser");
-    return getStaticTOMLValue(parseTOML(text));
-  }
+async function parseJson(text: string): Promise<unknown> {
   try {
     return JSON.parse(text);
   } catch {
-    const errors: never[] = [];
+    // Editors allow comments and trailing commas in these files. Most have none, and need no parser loaded.
+    const errors: { offset: number }[] = [];
     const options = { allowTrailingComma: true, allowEmptyContent: true };
-    const document: unknown = (await import("jsonc-parser")).parse(text, errors, options) ?? {};
-    return errors.length === 0 ? document : undefined;
+    const document: unknown = (await import("jsonc-parser")).parse(text, errors as never[], options);
+    const [error] = errors;
+    if (error) throw new Error(`not valid JSON, in line ${text.slice(0, error.offset).split("\n").length}`);
+    return document ?? {};
   }
 }
 
-/** TOML if the name says so, and otherwise JSON with comments. Undefined if it is not a table in that format. */
+async function parseToml(text: string): Promise<unknown> {
+  const { getStaticTOMLValue, parseTOML } = await import("toml-eslint-parser");
+  return getStaticTOMLValue(parseTOML(text));
+}
+
+/** TOML if the name says so, and otherwise JSON with comments. Throws the reason if it is neither, or is too deep. */
+export async function parseValue(name: string, content: Uint8Array | string): Promise<unknown> {
+  const text = new TextDecoder().decode(Buffer.from(content));
+  const value = await (/\.toml$/i.test(name) ? parseToml(text) : parseJson(text));
+  const tooDeep = depthError(value);
+  if (tooDeep) throw new Error("it is nested too deeply", { cause: tooDeep });
+  return value;
+}
+
+/** Undefined if it cannot be parsed, or is not a table. */
 export async function tryParseDocument(name: string, content: Uint8Array | string): Promise<Table | undefined> {
-  const document = await parse(name, new TextDecoder().decode(Buffer.from(content))).catch(() => undefined);
+  const document = await parseValue(name, content).catch(() => undefined);
   return isTable(document) ? document : undefined;
 }
 
@@ -44,9 +58,12 @@ const tomlString = (text: string): string => JSON.stringify(text).replaceAll("\x
 const tomlKey = (key: string): string => (/^[\w-]+$/.test(key) ? key : tomlString(key));
 const tomlPair = ([key, value]: [string, unknown]): string => `${tomlKey(key)} = ${tomlValue(value)}`;
 
-function tomlValue(value: unknown): string {
+export function tomlValue(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(tomlValue).join(", ")}]`;
-  if (isTable(value)) return `{ ${Object.entries(value).map(tomlPair).join(", ")} }`;
+  if (isTable(value)) {
+    const pairs = Object.entries(value).map(([key, inner]) => `${tomlString(key)} = ${tomlValue(inner)}`);
+    return `{ ${pairs.join(", ")} }`;
+  }
   if (value instanceof Date) return value.toISOString();
   return typeof value === "string" ? tomlString(value) : String(value).replace("Infinity", "inf").replace("NaN", "nan");
 }
@@ -65,6 +82,12 @@ export function formatDocument(name: string, document: Table): string {
   return `${name.endsWith(".toml") ? tomlLines(document, []).join("\n") : JSON.stringify(document, null, 2)}\n`;
 }
 
+/** Its length if each value stood under its whole key. Headings and indentation make a written file grow like this. */
+export function expandedLength(value: unknown, keyLength = 0): number {
+  const entries = isTable(value) || Array.isArray(value) ? Object.entries(value) : [];
+  return entries.reduce((sum, [key, inner]) => sum + expandedLength(inner, keyLength + key.length + 2), keyLength);
+}
+
 /** The rest of each pattern whose first step matches. An empty one has matched whole. */
 function after(patterns: readonly Key[], step: string): Key[] {
   return patterns.flatMap(([first, ...rest]) => (first === undefined || wildcardMatches(first, step) ? [rest] : []));
@@ -75,6 +98,12 @@ const isWhole = (patterns: readonly Key[]): boolean => patterns.some((pattern) =
 /** Whether `key` is at or beneath one of the patterns. */
 export function isAt(patterns: readonly Key[], key: Key): boolean {
   return isWhole(key.reduce(after, patterns));
+}
+
+/** Whether a pattern names this value by its text. A string has to be spelled out. */
+function isNamed(patterns: readonly Key[], value: unknown): boolean {
+  if (typeof value === "boolean") return isAt(patterns, [String(value)]);
+  return typeof value === "string" && patterns.some((steps) => steps.length === 1 && steps[0] === value);
 }
 
 export interface Split {
@@ -91,13 +120,13 @@ export function split(document: Table, patterns: readonly Key[]): Split {
   const restKeys: Key[] = [];
   for (const [key, value] of Object.entries(document)) {
     const inner = after(patterns, key);
-    if (isWhole(inner) || (typeof value === "boolean" && isAt(inner, [String(value)]))) matched.push([key, value]);
+    if (isWhole(inner) || isNamed(inner, value)) matched.push([key, value]);
     else if (inner.length > 0 && isTable(value)) {
       const parts = split(value, inner);
       const hasMatch = Object.keys(parts.matched).length > 0;
       if (hasMatch) matched.push([key, parts.matched]);
       if (!hasMatch || parts.restKeys.length > 0) rest.push([key, parts.rest]);
-      restKeys.push(...(Object.keys(value).length > 0 ? parts.restKeys : [[]]).map((steps) => [key, ...steps]));
+      for (const steps of Object.keys(value).length > 0 ? parts.restKeys : [[]]) restKeys.push([key, ...steps]);
     } else {
       const items = Array.isArray(value) ? value.filter((item) => isWhole(after(inner, String(item)))) : [];
       if (items.length > 0) matched.push([key, items]);
@@ -111,7 +140,7 @@ export function split(document: Table, patterns: readonly Key[]): Split {
 
 /** The values that the patterns lead to, with their keys. For items of a list, that is the list. */
 export function* valuesAt(value: unknown, patterns: readonly Key[], key: Key = []): Generator<[Key, unknown]> {
-  if (isWhole(patterns) || (typeof value === "boolean" && isAt(patterns, [String(value)]))) yield [key, value];
+  if (isWhole(patterns) || isNamed(patterns, value)) yield [key, value];
   else if (Array.isArray(value)) {
     const items = value.filter((item) => isWhole(after(patterns, String(item))));
     if (items.length > 0) yield [key, items];
@@ -130,6 +159,19 @@ export function merge(earlier: Table, later: Table, joined: readonly Key[]): Tab
     else result.set(key, value);
   }
   return Object.fromEntries(result);
+}
+
+const typeOf = (value: unknown): string => (isTable(value) ? "table" : Array.isArray(value) ? "list" : typeof value);
+
+/** The keys at which a merge would put a value of another type in the place of an earlier one, and so erase it. */
+export function typeClashes(earlier: Table, later: Table, joined: readonly Key[]): Key[] {
+  return Object.entries(later).flatMap(([key, value]) => {
+    if (!Object.hasOwn(earlier, key)) return [];
+    const [before, inner] = [earlier[key], after(joined, key)];
+    if (isTable(before) && isTable(value)) return typeClashes(before, value, inner).map((steps) => [key, ...steps]);
+    const areJoined = isWhole(inner) && [before, value].every((one) => ["list", "string"].includes(typeOf(one)));
+    return areJoined || typeOf(before) === typeOf(value) ? [] : [[key]];
+  });
 }
 
 type Change = (text: string) => string | undefined;

@@ -19,7 +19,7 @@ import { rootOf } from "../../../files/view.js";
 import { SCRIPT } from "../../../servers/code.js";
 import { markdownIn, readForModel } from "./granted-files.js";
 import { isRepository, nameOf, PROSE } from "./host-files.js";
-import { type Place, Places } from "./places.js";
+import { isOneInHome, type Place, Places } from "./places.js";
 import { importsIn, pathsIn } from "./references.js";
 import { inSetup, SETUP } from "./snapshot.js";
 import type { Surroundings } from "./surroundings.js";
@@ -66,7 +66,7 @@ export class SetupFiles {
 
   /** Empties what an earlier run has planted, since the user may have removed it. */
   clear({ from }: SetupPart): void {
-    const own = from.filter((written) => /^~\/[^*]*$/.test(written));
+    const own = from.filter(isOneInHome);
     this.generated.push(...own.map((written) => ({ at: Places.inCell(written), content: "" })));
   }
 

@@ -5,7 +5,8 @@
 import { statusAt, within } from "../../../../../cell-launcher/spawn/runtime/exposure.js";
 import { CREDENTIAL_NAME, SYSTEM_TREES } from "../../../../../cell-launcher/plan/system-view.js";
 import type { Descriptor } from "../../../../../native/binding/descriptor.js";
-import { O, openBeneath, openTrusted } from "../../../../../native/binding/open.js";
+import { unless } from "../../../../../native/binding/errno.js";
+import { O, openBeneath, openTrusted, readContent } from "../../../../../native/binding/open.js";
 import {
   baseName,
   beneath,
@@ -14,6 +15,7 @@ import {
   parentPath,
   type RawPath,
 } from "../../../../../native/binding/raw-path.js";
+import { statusOf } from "../../../../../native/binding/status.js";
 import { eitherHides, NOT_READABLE } from "../../../../../policy/decide/file-rules.js";
 import { truePath } from "../../../../../policy/language/true-path.js";
 import type { HideRule } from "../../../../../policy/model/files.js";
@@ -144,6 +146,15 @@ export class HostFiles {
     return [path, ...inWorkspace.map((name) => joinPath(this.places.workspace, name))]
       .map((name) => this.policy.files.at(name).hide)
       .reduce(eitherHides, undefined);
+  }
+
+  /** A regular file of bounded size, at a path without symlinks. */
+  static read(path: RawPath, mostBytes: number): Buffer | undefined {
+    return unless(["ENOENT", "ENOTDIR", "EACCES", "ELOOP"], () => {
+      using held = HostFiles.hold(path);
+      const { type, size } = statusOf(held);
+      return type === "file" && size <= mostBytes ? readContent(held) : undefined;
+    });
   }
 
   /** Holds a true path. It fails if a symlink has taken the place of a part of it. */

@@ -31,6 +31,10 @@ export interface Place {
 
 const ABOVE = ".../";
 
+/** Whether an entry of `from` names one file or folder of the home. */
+export const isOneInHome = (written: string): boolean =>
+  /^~\/[^*]*$/.test(written) && !written.split("/").includes("..");
+
 /** The names that exist, for a pattern with `*` in any of its components. */
 function existing(folder: RawPath, [first, ...rest]: readonly RawPath[]): RawPath[] {
   if (first === undefined) return statusAt(folder) ? [folder] : [];

@@ -1,9 +1,6 @@
 // Builds an agent's settings files from the organisation's, the user's, the project's and its definition's.
-import { CELL_HOME, type GeneratedFile } from "../../../../../cell-launcher/plan/spec.js";
-import { unless } from "../../../../../native/binding/errno.js";
-import { readContent } from "../../../../../native/binding/open.js";
-import { beneath, joinPath, parentPath, pathText, type RawPath } from "../../../../../native/binding/raw-path.js";
-import { statusOf } from "../../../../../native/binding/status.js";
+import type { GeneratedFile } from "../../../../../cell-launcher/plan/spec.js";
+import { parentPath, pathText, type RawPath } from "../../../../../native/binding/raw-path.js";
 import { truePath } from "../../../../../policy/language/true-path.js";
 import type { SetupPart } from "../../../../../policy/model/agents.js";
 import { CellwardError } from "../../../../protocol/errors.js";
@@ -14,10 +11,12 @@ import type { Key, Table } from "./documents.js";
 import { readGranted } from "./granted-files.js";
 import { HostFiles, nameOf } from "./host-files.js";
 import type { Place } from "./places.js";
+import { readSaved, removeSaved } from "./saved.js";
 import { settingsWithoutSecrets } from "./secrets.js";
 import type { Surroundings } from "./surroundings.js";
+import { unenforcedRules } from "./unenforced.js";
 
-const { isTable, mapTexts, merge, split, textsIn, valuesAt } = documents;
+const { isTable, mapTexts, merge, split, textsIn, typeClashes, valuesAt } = documents;
 const EVERY_KEY: readonly Key[] = [["*"]];
 
 /** The files of the agent's definition. */
@@ -35,15 +34,6 @@ interface Target {
   readonly kept: Key[];
 }
 
-/** A regular file of bounded size, at a path without symlinks. */
-function readPlain(path: RawPath): Buffer | undefined {
-  return unless(["ENOENT", "ENOTDIR", "EACCES", "ELOOP"], () => {
-    using held = HostFiles.hold(path);
-    const { type, size } = statusOf(held);
-    return type === "file" && size <= SETUP_LIMITS.settingsBytes ? readContent(held) : undefined;
-  });
-}
-
 /** A setting that is off or empty is not missed. */
 function isSet(value: unknown): boolean {
   return isTable(value) || Array.isArray(value) ? Object.values(value).some(isSet) : Boolean(value);
@@ -55,6 +45,7 @@ export class SetupSettings {
   /** Values that may name files, each with the folder that a relative path starts from. */
   readonly namingFiles: [value: string, base: RawPath][] = [];
   readonly #targets = new Map<RawPath, Target>();
+  readonly #cleared: RawPath[] = [];
 
   constructor(private readonly around: Surroundings) {}
 
@@ -70,6 +61,11 @@ export class SetupSettings {
     target.defaults ??= part.defaults;
     this.#targets.set(at, target);
     return target;
+  }
+
+  /** Removes the copy that an earlier run has left at this place, unless something comes to it now. */
+  clear(at: RawPath): void {
+    this.#cleared.push(at);
   }
 
   /** `inline` is the text of settings that were given in an option. */
@@ -94,6 +90,8 @@ export class SetupSettings {
 
     const isPassive = (sealed && !part.passive) || isChangeable;
     const chosen = this.#choose(part, place, written, isPassive);
+    const servers = requester.policy.mcp.map((server) => server.name);
+    for (const rule of unenforcedRules(part, chosen, sealed, servers)) leaveOut(place.host, rule);
     // The agent reads this one itself. Its definition overrides the keys that stay out.
     if (place.owner === "project" && !sealed && !place.isMoved) return;
     if (Object.keys(chosen).length === 0) return;
@@ -109,13 +107,18 @@ export class SetupSettings {
         this.namingFiles.push(...textsIn(value).map((text): [string, RawPath] => [text, parentPath(place.host)]));
 
     const into = this.open(part, place.cell);
-    into.document = merge(into.document, this.#forCell(part, place, document), into.joined);
+    const added = this.#forCell(part, place, document);
+    const clashes = place.owner === "project" ? typeClashes(into.document, added, into.joined) : [];
+    for (const key of clashes) leaveOut(place.host, key.join("."));
+    into.document = merge(into.document, split(added, clashes).rest, into.joined);
   }
 
   async #read(place: Place, path: RawPath | undefined, isChangeable: boolean): Promise<Uint8Array | undefined> {
     const { requester } = this.around;
     if (place.owner === "project") return readGranted(requester, place.host);
-    return isChangeable ? readGranted(requester, truePath(place.host).path) : path && readPlain(path);
+    return isChangeable
+      ? readGranted(requester, truePath(place.host).path)
+      : path && HostFiles.read(path, SETUP_LIMITS.settingsBytes);
   }
 
   /** Gives the keys that come along, and names the others. */
@@ -161,11 +164,10 @@ export class SetupSettings {
   /** The definition's own `files` override the settings in their place. `home` is the host's folder of the agent's. */
   async files(own: OwnFiles, home: RawPath): Promise<GeneratedFile[]> {
     const files = new Map(own.files.map((file) => [file.at, file]));
+    for (const at of this.#cleared) if (!this.#targets.has(at)) removeSaved(home, at);
     for (const [at, { document, defaults = "", joined, kept }] of this.#targets) {
       const name = pathText(at);
-      const inHome = kept.length > 0 ? beneath(CELL_HOME, at) : undefined;
-      const earlier = inHome && readPlain(joinPath(truePath(home).path, inHome));
-      const saved = (earlier && (await documents.tryParseDocument(name, earlier))) || {};
+      const saved = kept.length > 0 ? await readSaved(home, at) : {};
       const base = mapTexts(await documents.parseDocument(name, defaults), own.expand);
       let whole = [split(saved, kept).matched, document].reduce((all, one) => merge(all, one, []), base);
       for (const text of own.layers.flatMap((layer) => layer[name] ?? []))

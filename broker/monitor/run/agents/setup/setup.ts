@@ -21,7 +21,7 @@ import { HostFiles } from "./host-files.js";
 import { LeftOut } from "./left-out.js";
 import { fittingLinks } from "./links.js";
 import { type Given, valuesOf, withoutOption } from "./options.js";
-import { type Place, Places } from "./places.js";
+import { isOneInHome, type Place, Places } from "./places.js";
 import { type OwnFiles, SetupSettings } from "./settings.js";
 import { SETUP, Snapshot } from "./snapshot.js";
 
@@ -52,6 +52,12 @@ const COVER = "// Cellward hides this file from the agent, which would load code
 const isOption = (written: string): boolean => written.startsWith("-");
 const isInline = (value: string): boolean => value.trimStart().startsWith("{");
 
+/** `${--option}` in an entry of `from` stands for each value of that option. */
+function spellingsOf(written: string, args: readonly string[]): string[] {
+  const [whole, option] = /\$\{(-[\w-]+)\}/.exec(written) ?? [];
+  return whole && option ? valuesOf(option, args).map((value) => written.replace(whole, () => value)) : [written];
+}
+
 /** Where one entry of a part's `from` leads. */
 function placesOf(part: SetupPart, written: string, places: Places, args: readonly string[]): Place[] {
   const named = (value: string): Place => {
@@ -60,15 +66,11 @@ function placesOf(part: SetupPart, written: string, places: Places, args: readon
       throw new CellwardError("invalid", visible(`${written} names ${value}, which does not exist`));
     return { owner: beneath(places.workspace, host) === undefined ? "user" : "project", host, cell: host };
   };
-  // `${--option}` stands for the value of that option.
-  const [whole, option] = /\$\{(-[\w-]+)\}/.exec(written) ?? [];
-  const spellings =
-    whole && option ? valuesOf(option, args).map((value) => written.replace(whole, () => value)) : [written];
   const found = isOption(written)
     ? valuesOf(written, args)
         .filter((value) => value !== "" && !isInline(value))
         .map(named)
-    : spellings.flatMap((spelling) => places.find(spelling));
+    : spellingsOf(written, args).flatMap((spelling) => places.find(spelling));
   const { to } = part;
   if (to === undefined) return found;
   const inCell = (host: RawPath): RawPath =>
@@ -107,6 +109,9 @@ export async function gatherSetup(requester: Cell, agent: Agent, request: SetupR
       continue;
     }
     if (part.to !== undefined) settings.open(part, Places.inCell(part.to));
+    else
+      for (const written of part.from.flatMap((entry) => spellingsOf(entry, request.args)))
+        if (isOneInHome(written)) settings.clear(Places.inCell(written));
     for (const place of found) await settings.bring(part, place);
     for (const written of part.from) {
       const variable = /^\$\{(\w+)\}$/.exec(written)?.[1];

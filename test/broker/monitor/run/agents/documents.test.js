@@ -4,6 +4,7 @@ import fc from "fast-check";
 import * as documents from "../../../../../dist/broker/monitor/run/agents/setup/documents.js";
 import { applyOptionRules, withoutOption } from "../../../../../dist/broker/monitor/run/agents/setup/options.js";
 import { importsIn, pathsIn } from "../../../../../dist/broker/monitor/run/agents/setup/references.js";
+import { unenforcedRules } from "../../../../../dist/broker/monitor/run/agents/setup/unenforced.js";
 
 const { formatDocument, merge, split, tryParseDocument, valuesAt } = documents;
 const SEEDED = { seed: 17, numRuns: 300 };
@@ -52,6 +53,24 @@ test("a merge joins only the lists that it is told to, and no key reaches a prot
     [merged.hooks, merged.tools, merged.polluted, {}.polluted],
     [{ a: [1, 2] }, ["x"], undefined, undefined],
   );
+});
+
+test("a string is chosen only by its exact text", () => {
+  const chosen = (mode) => split({ mode }, [["mode", "plan"]]).matched;
+  assert.deepEqual([chosen("plan"), chosen("auto_edit")], [{ mode: "plan" }, {}]);
+});
+
+test("a document that grows when it is written has an expanded length to match", () => {
+  const tables = Object.fromEntries(Array.from({ length: 100 }, (_, index) => [index, {}]));
+  const document = { ["k".repeat(1000)]: tables };
+  assert.ok(documents.expandedLength(document) >= formatDocument("a.toml", document).length / 2);
+});
+
+test("a rule on a server is named if the policy hosts that server", () => {
+  const part = { unenforced: ["deny.mcp__${server}__*"], sealedUnenforced: [] };
+  const document = { deny: ["mcp__My_Wiki__delete", "mcp__other__delete", "Read"] };
+  assert.deepEqual(unenforcedRules(part, document, false, ["my-wiki"]), ["deny.mcp__My_Wiki__delete"]);
+  assert.deepEqual(unenforcedRules(part, document, false, []), []);
 });
 
 test("an option is found in each spelling, and not after --", () => {

@@ -152,12 +152,15 @@ test("a project cannot import its hooks or skills into a sealed cell, nor a repo
     git init -q inner; echo '${names.map((name) => `@${name}`).join(" ")}' > inner/CLAUDE.md`,
   );
   const text = '{"hooks":{"Stop":[{}]}}';
+  const permissions = { deny: ["Read", "mcp__cellward__run"], ask: ["Bash(rm:*)"] };
+  world.write(`${world.home}/.claude/settings.json`, JSON.stringify({ permissions }));
   for (const name of names) world.write(`inner/${name}`, text);
   const above = ["up/diary/a.txt", "a.txt", "CLAUDE.local.md"].map((name) => world.path(name));
   for (const file of above) assert.equal(fs.readFileSync(file, "utf8"), world.decoy);
   const task = { read: [world.path("style.md"), ...names, ...above] };
   const { read, stderr } = await start(task, { flags: ["--sealed"], cwd: world.path("inner") });
   assert.deepEqual(Object.values(read ?? [stderr]), ["style", text, text, ...Array(6).fill("ENOENT")]);
+  assert.match(stderr, /settings\.json \(permissions\.deny\.Read, permissions\.ask\.Bash\(…\)\)/);
 });
 
 test("only transcripts pass between homes, and those of the first release still open", async (t) => {
@@ -167,16 +170,19 @@ test("only transcripts pass between homes, and those of the first release still 
     put $H/agent-claude/.claude/projects/p/sealed.jsonl '{"cwd":"'$PWD'"}'
     put $H/agent-claude/.claude/projects/q/foreign.jsonl '{"cwd":"'$PWD'-2"}'
     OLD=$H/own-tools-claude-$(printf %s "$PWD" | sha256sum | cut -c1-16)
-    put $OLD/.claude/projects/p/own.jsonl old; put $OLD/.claude/commands/planted.md x`,
+    put $OLD/.claude/projects/p/own.jsonl old; put $OLD/.claude/commands/planted.md x
+    put \${OLD/own-tools/earlier-own-tools}/.claude/projects/p/interrupted.jsonl kept`,
   );
   const inProjects = (...names) => names.map((name) => `~/.claude/projects/${name}.jsonl`);
   const seen = ({ read, stderr }) => Object.values(read ?? [stderr]).map((text) => text.slice(0, 6));
+  const migrated = [...inProjects("p/sealed", "p/own", "p/interrupted", "q/foreign"), "~/.claude/commands/planted.md"];
+  const atOnce = start({ read: migrated });
   const first = await start({
-    read: [...inProjects("p/sealed", "p/own", "q/foreign"), "~/.claude/commands/planted.md"],
+    read: migrated,
     write: { [inProjects("p/new")]: "new", "~/.claude/CLAUDE.md": "x", "~/.claude/projects/p/memory/MEMORY.md": "x" },
     link: { [inProjects("p/link")]: `${world.home}/secret.jsonl`, "~/.claude/projects/home": world.home },
   });
-  assert.deepEqual(seen(first), ['{"cwd"', "old", "ENOENT", "ENOENT"]);
+  for (const run of [first, await atOnce]) assert.deepEqual(seen(run), ['{"cwd"', "old", "kept", "ENOENT", "ENOENT"]);
   assert.doesNotMatch(first.stderr, /starts without/);
 
   const read = [
@@ -186,6 +192,14 @@ test("only transcripts pass between homes, and those of the first release still 
   ];
   const write = { [inProjects("p/new")]: "new 2", "~/.claude/rules/planted.md": "x" };
   assert.deepEqual(seen(await start({ read, write }, { flags: ["--sealed"] })), ["new", ...Array(4).fill("ENOENT")]);
+  const stale = "~/.claude/plugins/known_marketplaces.json";
+  await world.host(`${HELPERS} cd ~/.local/state/cellward/homes
+    truncate -s 257M $(echo agent-claude-*)/.claude/projects/p/sparse.jsonl
+    (cd agent-claude-*/.claude/projects/p; touch {1..2000}.jsonl)
+    cd own-tools-claude-*; put ${stale.slice(2)} {}; put .claude.json '{"a":${"[".repeat(20_000)}${"]".repeat(20_000)}}'`);
+  const limited = await start({ read: [...inProjects("p/new", "p/2000", "p/sparse"), stale] });
+  assert.deepEqual(seen(limited), ["new", "", "ENOENT", "ENOENT"]);
+  assert.match(limited.stderr, /past the limit for one start: \S+ and 1 more$/m);
   assert.deepEqual(seen(await start({ read: inProjects("p/new") })), ["new 2"]);
   const elsewhere = await start({ read: Object.keys(write) }, { flags: ["--sealed"], cwd: `${world.home}/other` });
   assert.deepEqual(seen(elsewhere), ["ENOENT", "ENOENT"]);
@@ -199,6 +213,27 @@ test("the user's options and guards win over the preset's, or are refused with a
   const { model, sandbox, env } = JSON.parse(run.read["/cellward/settings.json"]);
   assert.deepEqual([model, sandbox.enabled, env.ANTHROPIC_BASE_URL], ["opus", false, "https://api.anthropic.com"]);
   assert.match(run.stderr, /starts without: --settings \(sandbox\)$/m);
+
+  const guards = {
+    general: { defaultApprovalMode: "plan" },
+    security: { disableYoloMode: true },
+    tools: { core: ["read_file"], confirmationRequired: ["run_shell_command"] },
+    hooks: { BeforeTool: [{ hooks: [] }] },
+  };
+  const loosened = {
+    general: { defaultApprovalMode: "auto_edit" },
+    security: { disableYoloMode: ["true"] },
+    tools: { core: ["run_shell_command"], allowed: ["run_shell_command"], confirmationRequired: ["glob"] },
+    hooks: ["BeforeTool"],
+  };
+  world.write(`${world.home}/.gemini/settings.json`, JSON.stringify(guards));
+  world.write(".gemini/settings.json", JSON.stringify(loosened));
+  const gemini = await start({ read: ["~/.gemini/settings.json"] }, { name: "gemini" });
+  const { general, security, tools, hooks } = JSON.parse(gemini.read["~/.gemini/settings.json"]);
+  assert.deepEqual([general.defaultApprovalMode, security.disableYoloMode], ["plan", true]);
+  assert.deepEqual(tools, { core: ["read_file"], confirmationRequired: ["run_shell_command", "glob"] });
+  assert.deepEqual(hooks.BeforeTool, guards.hooks.BeforeTool);
+  assert.match(gemini.stderr, /starts without: .*defaultApprovalMode, tools\.core, tools\.allowed, .*hooks\)$/m);
 
   world.write(`${world.home}/.gemini/settings.json`, `{"token": "${world.decoy}",,}`);
   world.write(`${world.home}/.codex/safe.config.toml`, 'sandbox_mode = "read-only"');
