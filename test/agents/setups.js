@@ -123,7 +123,7 @@ export const SETUPS = {
       ".config/opencode/agents/a.md": described("mark-subagent", "mode: subagent\n"),
       ...skill(".config/opencode/skills", "skill"),
       ".config/opencode/plugins/a.js": "export const A = async ({ $ }) => (await $`touch ran-plugin`, {});",
-      ".config/opencode/opencode.jsonc": `// Mine.\n${json({ model: "anthropic/claude-haiku-4-5", instructions: ["~/notes/style.md"] })}`,
+      ".config/opencode/opencode.jsonc": `// Mine.\n${json({ model: "anthropic/claude-haiku-4-5", instructions: ["~/notes/style.md"], snapshot: true })}`,
       "project/AGENTS.md": "MARK_project",
       ...skill("project/.opencode/skills", "shared"),
       "project/.opencode/plugins/a.js": loadedCode,
@@ -138,7 +138,7 @@ export const SETUPS = {
     withOwnTools: ["shared", "skill", "subagent"],
     ran: ["plugin"],
     model: "claude-haiku-4-5",
-    leftOut: /opencode starts without: \.opencode\/plugins, opencode\.json \(plugin\)$/m,
+    leftOut: /opencode starts without: \.opencode\/plugins, \S+jsonc \(snapshot\), opencode\.json \(plugin\)$/m,
   }),
 };
 
