@@ -38,7 +38,7 @@ function jsonFields(bytes: Uint8Array): Fields {
   }
 }
 
-/** Nothing else that the cell wrote travels with the refresh token. */
+/** No other field of the cell's travels with the refresh token, so none can ask for another kind of grant. */
 function fieldsToSend(step: LoginStep, fields: Fields, token: string | undefined): Fields {
   const { grant_type, client_id, client_secret, scope } = fields;
   if (step === "renew") return { grant_type, refresh_token: token, client_id, client_secret, scope };
