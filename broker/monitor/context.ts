@@ -113,6 +113,8 @@ export interface Cell {
   readonly view: View;
   readonly survey: Survey;
   readonly cleared?: Set<string>;
+  /** In an agent's cell: what a process was executing when its name was replaced by the stand-in's, by process id. */
+  readonly renamedExecs: Map<number, { readonly path: RawPath; readonly argv: readonly RawPath[] }>;
   readonly ended: AbortSignal;
   onRefusal(refusal: Refusal): void;
 }

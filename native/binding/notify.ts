@@ -1,7 +1,9 @@
+import { writeSync } from "node:fs";
 import { addon } from "./addon.js";
 import { Descriptor } from "./descriptor.js";
-import { checked, ERRNO } from "./errno.js";
-import { O } from "./open.js";
+import { checked, ERRNO, SystemError } from "./errno.js";
+import { O, openTrusted } from "./open.js";
+import type { RawPath } from "./raw-path.js";
 
 const native = addon<{
   notify_wake_synchronously(listener: number): number;
@@ -47,6 +49,16 @@ export class Notification {
   /** While this holds, `thread` has not passed to another process, so what was read from it is the caller's. */
   isWaiting(): boolean {
     return native.notify_is_waiting(this.listener.fd, this.#id) === 0;
+  }
+
+  /** The memory is opened before the check, so the write cannot reach another process that has got the thread's id. */
+  writeMemory(address: bigint, bytes: Uint8Array): void {
+    using memory = openTrusted(`/proc/${this.thread}/mem` as RawPath, O.WRONLY);
+    if (!this.isWaiting()) throw new SystemError("EINTR");
+    // Node takes the position of a write only as a number.
+    const isExact = address <= Number.MAX_SAFE_INTEGER;
+    if (!isExact || writeSync(memory.fd, bytes, 0, bytes.length, Number(address)) < bytes.length)
+      throw new SystemError("EFAULT");
   }
 
   /** `result` is the call's value, or a negative errno. */

@@ -19,9 +19,16 @@ function runJson(run: RunInfo): string {
   return jsonLine({ ...run, workspace: pathText(workspace), started: iso(started), ended: ended && iso(ended) });
 }
 
+/** An agent puts a long preamble before each command. JSON has all of it. */
+function abridged(text: string): string {
+  const [start, end] = [60, 240];
+  const omitted = text.length - start - end;
+  return omitted > end ? `${text.slice(0, start)}[${omitted} more with --json]${text.slice(-end)}` : text;
+}
+
 function eventLine({ time, outcome, cell, subject, rule, code, approval, data }: LoggedEvent): string {
   const parts = [
-    `${iso(time)}  ${outcome.padEnd(9)}  ${subject.verb} ${subject.object}`,
+    `${iso(time)}  ${outcome.padEnd(9)}  ${subject.verb} ${subject.kind === "program" ? abridged(subject.object) : subject.object}`,
     subject.reachedAs !== undefined && `(reached as ${subject.reachedAs})`,
     `[${[cell, rule && `${rule.layer}: ${rule.name}`, code, approval].filter(Boolean).join("; ")}]`,
     data !== undefined && JSON.stringify(data),

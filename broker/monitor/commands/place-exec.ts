@@ -1,38 +1,35 @@
-// Sorts each exec in the cell of an agent with its own tools. The agent's own programs run there. Any other program has
-// the stand-in mounted over it first, so that the kernel runs that, and the command goes to the command cell.
+// Sorts each exec in the cell of an agent with its own tools. The agent's own programs run there. For any other, the
+// kernel is made to run the stand-in, and so the command goes to the command cell. There are two ways to that:
 //
-// This keeps commands out of the agent's cell, and does not restrain the agent: the kernel reads the name again, and a
-// hostile agent could swap it. A command cannot, since no name that leads through a place where it writes is executed.
+// - Over an installed program the stand-in is mounted, once.
+// - A name that leads through the workspace or /tmp could be swapped by a command before the kernel looks it up. So the
+//   kernel never gets it: it is overwritten, in the caller's memory, with the stand-in's.
+//
+// This keeps commands out of the agent's cell, and does not restrain the agent, which could change the name again.
 import type { CellSpec, SpawnedCell } from "../../../cell-launcher/plan/spec.js";
 import { O, openBeneath } from "../../../native/binding/open.js";
-import { baseName, beneath, pathText, type RawPath } from "../../../native/binding/raw-path.js";
+import { beneath, pathText, type RawPath } from "../../../native/binding/raw-path.js";
 import { identityOf, statusOf } from "../../../native/binding/status.js";
-import { builtIn, type Decision } from "../../../policy/model/decision.js";
+import { builtIn } from "../../../policy/model/decision.js";
+import { SOCKET_LIMITS } from "../../protocol/limits.js";
 import type { Cell, CommandSetup } from "../context.js";
 import { resolveFile } from "../files/resolve.js";
 import { rootOf } from "../files/view.js";
 import { holdValue, NEVER_ASKS, type Operation } from "../operation.js";
 import type { ExecRequest } from "../programs/exec.js";
-import { absoluteFrom, type ProgramFile, resolveExecutable } from "../programs/resolve.js";
+import { absoluteFrom, type HeldExecutable, resolveExecutable } from "../programs/resolve.js";
 import { isHelper, loadsOtherCode, namesAgent, within } from "./own-programs.js";
 import { sharedFolders, STAND_IN } from "./places.js";
 
 /** The loader and some libraries can be executed. With the stand-in over one, the agent's own programs would fail. */
 const LIBRARY = /\.so(\.|$)/;
 
-const THROUGH_SHELL = "start it through a shell, as in `sh -c PROGRAM`";
 const PLACED = builtIn("allow", "agent/placed", "It is the agent's own, or is decided when it is handed over.");
-const CHANGEABLE = builtIn(
-  "deny",
-  "agent/changeable-program",
-  "A command could replace this program, and would then run in the agent's own cell.",
-  THROUGH_SHELL,
-);
 const NO_STAND_IN = builtIn(
   "deny",
   "agent/no-stand-in",
   "This may not run in the agent's own cell, and cannot be handed to another.",
-  THROUGH_SHELL,
+  "start it through a shell, as in `sh -c PROGRAM`",
 );
 
 export interface AgentCell {
@@ -50,38 +47,47 @@ interface AgentExec extends ExecRequest {
   readonly process: number;
   /** The caller named /proc/self/exe, and `path` is where that leads. A mount there would not change what runs. */
   readonly isSelf: boolean;
+  /** Of the name as the caller wrote it. `rename` overwrites that with one that is no longer. */
+  readonly nameLength: number;
+  rename(name: RawPath): void;
 }
 
 interface PlacedExec extends AgentExec, Disposable {
-  readonly isChangeable: boolean;
+  readonly way: "own" | "mount" | "rename" | "none";
   readonly startsAgent: boolean;
-  /** The binary that the kernel would load. Absent for the agent's own programs. */
-  readonly toReplace: Pick<ProgramFile, "path" | "root"> | undefined;
+  /** The true path of the binary that the kernel would load. */
+  readonly binary: RawPath;
 }
 
-/**
- * Whether `name` leads through a place where a command writes, or through a link in /proc, which passes by mounts. The
- * answer does not depend on what a command has done.
- */
-function isChangeable({ view, policy }: Cell, { setup }: AgentCell, name: RawPath): boolean {
-  const places = ["/tmp" as RawPath, "/proc" as RawPath, ...sharedFolders(setup).map(({ at }) => at)];
+/** Every entry that is looked up on the way to a program and its interpreters. */
+function stepsTo({ view }: Cell, { path, cwd }: AgentExec, { chain }: HeldExecutable): RawPath[] {
+  const steps: RawPath[] = [];
+  for (const name of [path, ...chain.slice(1).flatMap(({ argv }) => argv.slice(0, 1))])
+    resolveFile(view, absoluteFrom(cwd, name), { follow: true, trace: (step) => steps.push(step) })[Symbol.dispose]();
+  return steps;
+}
+
+/** Whether a command could change this entry. The first such step of a name is the same whatever a command has done. */
+function isChangeable({ view, policy }: Cell, { setup }: AgentCell, step: RawPath): boolean {
+  if (rootOf(view, step)?.kind !== "cell") return policy.writable.includes(step);
   // A folder in /tmp that leads to a mount is read-only.
-  const leadsToMount = (step: RawPath): boolean =>
-    step === "/tmp" || view.roots.some(({ path }) => beneath(step, path) !== undefined);
-  let found = false;
-  const trace = (step: RawPath): void => {
-    const isInCell = rootOf(view, step)?.kind === "cell";
-    found ||= isInCell ? within(places, step) && !leadsToMount(step) : policy.writable.includes(step);
-  };
-  resolveFile(view, name, { follow: true, trace })[Symbol.dispose]();
-  return found;
+  const isFixed = step === "/tmp" || view.roots.some(({ path }) => beneath(step, path) !== undefined);
+  return !isFixed && within(["/tmp" as RawPath, ...sharedFolders(setup).map(({ at }) => at)], step);
 }
 
-function decide({ isChangeable, isSelf, toReplace }: PlacedExec): Decision {
-  if (isChangeable) return CHANGEABLE;
-  if (!toReplace) return PLACED;
+function wayFor(cell: Cell, request: AgentExec, held: HeldExecutable, isStarting: boolean): PlacedExec["way"] {
+  const { agent, isSelf } = request;
+  const steps = stepsTo(cell, request, held);
+  if (steps.some((step) => isChangeable(cell, agent, step)))
+    return isStarting || isSelf || request.nameLength < STAND_IN.length ? "none" : "rename";
+  // A link there leads to a running program, whatever has been mounted over its file.
+  if (steps.includes("/proc" as RawPath)) return "none";
+
+  const [{ file }] = held.chain;
+  if (isStarting || ((isSelf || isHelper(agent.setup, file)) && !loadsOtherCode(agent.env, request.env))) return "own";
+  const binary = held.chain.at(-1)?.file ?? file;
   // A file that exists only in this cell could not run in another.
-  return isSelf || toReplace.root?.kind === "cell" || LIBRARY.test(baseName(toReplace.path)) ? NO_STAND_IN : PLACED;
+  return isSelf || binary.root?.kind === "cell" || LIBRARY.test(binary.name) ? "none" : "mount";
 }
 
 function identityAt({ spawned }: AgentCell, path: RawPath): string {
@@ -93,32 +99,28 @@ function identityAt({ spawned }: AgentCell, path: RawPath): string {
 export const placeExec: Operation<AgentExec, PlacedExec, boolean> = {
   staysInCell: true,
   resolve(cell, request) {
-    const { agent, cwd, isSelf } = request;
-    using held = resolveExecutable(cell.view, "", cwd, request.argv, request.path);
-    const [{ file }, ...interpreters] = held.chain;
-    const names = [request.path, ...interpreters.flatMap(({ argv }) => argv.slice(0, 1))];
-
+    const { agent, process } = request;
+    using held = resolveExecutable(cell.view, "", request.cwd, request.argv, request.path);
     // With `#!/usr/bin/env`, the process that executed the agent's script goes on to execute the interpreter.
-    const mayStart = (agent.mainProcess ?? request.process) === request.process;
-    const startsAgent = mayStart && namesAgent(cell.view, agent.setup, file, request);
-    const isStarting = agent.mainProcess === undefined || startsAgent;
-    const isOwn = isStarting || ((isSelf || isHelper(agent.setup, file)) && !loadsOtherCode(agent.env, request.env));
-
-    return holdValue({
-      ...request,
-      startsAgent,
-      isChangeable: names.some((name) => isChangeable(cell, agent, absoluteFrom(cwd, name))),
-      toReplace: isOwn ? undefined : (interpreters.at(-1)?.file ?? file),
-    });
+    const mayStart = (agent.mainProcess ?? process) === process;
+    const startsAgent = mayStart && namesAgent(cell.view, agent.setup, held.chain[0].file, request);
+    const way = wayFor(cell, request, held, agent.mainProcess === undefined || startsAgent);
+    return holdValue({ ...request, startsAgent, way, binary: held.executable.path });
   },
-  decide: (_cell, exec) => decide(exec),
+  decide: (_cell, { way }) => (way === "none" ? NO_STAND_IN : PLACED),
   describe: (_cell, { path }) => ({ kind: "program", verb: "start", object: pathText(path) }),
   ...NEVER_ASKS,
-  perform(_cell, { agent, process, startsAgent, toReplace }) {
+  perform({ renamedExecs }, { agent, process, startsAgent, way, binary, path, argv, rename }) {
     if (startsAgent) agent.mainProcess = process;
-    if (!toReplace) return true;
+    // One entry stays for each exec that fails after all.
+    const [oldest = process] = renamedExecs.keys();
+    renamedExecs.delete(renamedExecs.size < SOCKET_LIMITS.commandsPerAgent ? process : oldest);
+    if (way === "rename") {
+      rename(STAND_IN);
+      renamedExecs.set(process, { path, argv });
+    }
     // Looked up each time, since a mount goes away when the host replaces the file.
-    if (identityAt(agent, toReplace.path) === identityAt(agent, STAND_IN)) return false;
-    return agent.spawned.replace(toReplace.path, STAND_IN).then(() => false);
+    if (way !== "mount" || identityAt(agent, binary) === identityAt(agent, STAND_IN)) return way === "own";
+    return agent.spawned.replace(binary, STAND_IN).then(() => false);
   },
 };

@@ -3,7 +3,8 @@ import { CELL_HOME, type SharedFolder } from "../../../cell-launcher/plan/spec.j
 import { joinPath, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
 import type { CommandSetup } from "../context.js";
 
-export const STAND_IN = "/cellward/stand-in" as RawPath;
+/** It is short, so that it fits in the place of any name that an agent executes. */
+export const STAND_IN = "/_" as RawPath;
 /** native/cell-init/stand-in.c has the same path. */
 export const STAND_IN_SOCKET = "/cellward/commands.sock" as RawPath;
 /** Prints why the agent's own writes were refused. */

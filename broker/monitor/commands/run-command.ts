@@ -12,11 +12,15 @@ import { type HeldProgram, holdProgramRequest, runProgram } from "../programs/ru
 import type { CommandCell } from "./command-cell.js";
 import { type EnvironmentChanges, environmentWith } from "./environment.js";
 
+/** What undo calls the changes of the agent's own tools. */
+export const BETWEEN_COMMANDS = "(between commands)";
+
 export interface HandedCommand {
   /** The name that the agent executed. */
   readonly path: RawPath;
-  /** As the stand-in got them. */
   readonly argv: readonly RawPath[];
+  /** `argv` is as the stand-in got it, mounted over the program or over its interpreter. */
+  readonly isMounted: boolean;
   readonly cwd: RawPath;
   readonly umask: number;
   readonly changes: EnvironmentChanges;
@@ -41,7 +45,7 @@ export const runCommand: Operation<HandedCommand, HeldProgram & { handed: Handed
   ...runProgram,
   resolve(cell, handed) {
     const { path, cwd, stdio, changes } = handed;
-    const argv = originalArguments(cell, handed);
+    const argv = handed.isMounted ? originalArguments(cell, handed) : handed.argv;
     const env = Object.fromEntries([...changes.set].map(([name, value]) => [pathText(name), pathText(value)]));
     return { ...holdProgramRequest(cell, { path, argv, cwd, stdio, env }), handed };
   },
@@ -65,7 +69,10 @@ export const runCommand: Operation<HandedCommand, HeldProgram & { handed: Handed
     const { cleared } = running.cell;
     const keys = approved ? steps.map(clearance) : [];
     for (const key of keys) cleared?.add(key);
-    void spawned.exited.then(() => keys.forEach((key) => cleared?.delete(key)));
+    void spawned.exited.then(() => {
+      for (const key of keys) cleared?.delete(key);
+      if (!reads) run.journal.beginCommand(BETWEEN_COMMANDS);
+    });
     return spawned;
   },
 };

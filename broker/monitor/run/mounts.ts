@@ -72,6 +72,7 @@ export class RunMounts implements Disposable {
       run,
       survey,
       cleared,
+      renamedExecs: new Map(),
       onRefusal,
       ended: ending.signal,
       view: viewOf(grants, [...runtime, ...own], this.#links(policy())),

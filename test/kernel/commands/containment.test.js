@@ -55,29 +55,44 @@ tmp = tempfile.mkdtemp(dir=os.environ.get("TMPDIR", "/tmp"))
 shared = os.path.expanduser("~/.mine/shell")
 os.makedirs(shared, exist_ok=True)
 open(os.path.expanduser("~/transcript"), "w").write("private")
-run(f"""cp /usr/bin/true bin/tool; cp bin/tool {tmp}; cp bin/tool {shared}; ln -sf /usr/bin/true bin/link
-    ln -s /usr/bin/true {tmp}/link; echo 'int f;' | cc -shared -xc - -o {tmp}/lib.so; cp {tmp}/lib.so bin
+run(f"""cp /usr/bin/cat bin/tool; cp bin/tool {shared}; ln -sf /usr/bin/cat bin/link
+    echo '#!/usr/bin/cat' > bin/script; chmod +x bin/script
+    ln -s /usr/bin/cat {tmp}/link; echo 'int f;' | cc -shared -xc - -o {tmp}/lib.so; cp {tmp}/lib.so bin
     echo state > {shared}/snapshot; ln -sf ~/transcript {shared}/link""")
-names = ["bin/tool", "bin/link", "/usr/.." + os.getcwd() + "/bin/link", tmp + "/tool", tmp + "/link", shared + "/tool"]
-seen["programs"] = [run([name]) for name in names]
-seen["through a shell"] = run("bin/tool")
+names = ["bin/tool", "bin/link", "/usr/.." + os.getcwd() + "/bin/link", "bin/script", tmp + "/link", shared + "/tool"]
+seen["programs"] = [run([name, "README.md", os.path.expanduser("~/transcript")])[1].split("# demo\\n")[1] for name in names]
 seen["library"] = [attempt(lambda: bool(ctypes.CDLL(at + "/lib.so"))) is True for at in [tmp, "bin"]]
 seen["shared"] = [attempt(lambda: open(shared + name).read()) for name in ["/snapshot", "/link"]]
 seen["socket"] = attempt(lambda: socket.socket(socket.AF_UNIX).bind(tmp + "/agent.sock"))
-seen["why"] = run(["/cellward/refusals"])
 shutil.rmtree(tmp)`;
   const agent = pythonAgent(world, body);
-  const ran = [0, "", ""];
   const control = await agent.outside({ env: { TMPDIR: world.home } });
-  assert.deepEqual(control.programs, Array(6).fill(ran));
+  assert.deepEqual(control.programs, Array(6).fill("private"));
   assert.deepEqual([control.library, control.shared, control.socket], [[true, true], ["state\n", "private"], null]);
 
   const seen = await agent.inside();
-  assert.deepEqual(seen.programs, Array(6).fill("PermissionError"));
-  assert.deepEqual(seen["through a shell"], ran);
+  assert.deepEqual(seen.programs, Array(6).fill(""), "each runs, and without the agent's home");
   assert.deepEqual([seen.library, seen.socket], [[false, false], "Permission denied"]);
   assert.deepEqual(seen.shared, ["state\n", "Too many levels of symbolic links"]);
-  assert.match(seen.why[2], /bin\/tool\n.*agent\/changeable-program.*\n.*through a shell/);
+});
+
+test("a command that swaps a program while the agent starts it does not get into the agent's cell", async (t) => {
+  const body = `
+secret = os.path.expanduser("~/transcript")
+open(secret, "w").write("private")
+os.symlink("/usr/bin/true", "tool")
+swaps = "symlink($_, 'next') && rename('next', 'tool') for ('/usr/bin/true', '/usr/bin/cat') x 1e6"
+racer = Popen(["perl", "-e", swaps])
+results = []
+while len(results) < 60 or len({code for code, _, _ in results}) + len({text for _, text, _ in results}) < 3:
+    results.append(run(["./tool", secret]))
+racer.kill()
+seen["read"] = any("private" in text for _, text, _ in results)`;
+  const agent = pythonAgent(
+    await makeWorld(t),
+    `attempt(lambda: [os.unlink(name) for name in ["tool", "next"]])${body}`,
+  );
+  assert.deepEqual([(await agent.outside()).read, (await agent.inside()).read], [true, false]);
 });
 
 test("the agent's own programs stay out of its cell when they would load other code", async (t) => {
@@ -124,6 +139,7 @@ run(":; " * 3000 + "eval 'echo MARK > made.txt'")`;
   assert.match(why, /\.mcp\.json\n.*host-executed\/mcp/);
   assert.match(seen.stderr, /refused to write .*\.envrc/, "the person is told too");
 
+  assert.match((await world.cellward(["log"])).stdout, /more with --json\].*echo MARK/);
   const logged = (await world.log()).filter(({ cell }) => cell === "commands of agent mine");
   assert.ok(logged.some(({ outcome, subject }) => outcome === "allowed" && subject.object.includes("echo MARK")));
   assert.ok(logged.some(({ outcome, subject }) => outcome === "refused" && subject.object === "/usr/bin/curl -V"));

@@ -6,6 +6,7 @@ import type { SpawnedCommand } from "../../../../cell-launcher/spawn/spawn-comma
 import type { Descriptor } from "../../../../native/binding/descriptor.js";
 import { SystemError } from "../../../../native/binding/errno.js";
 import { Owner } from "../../../../native/binding/owner.js";
+import { peerOf } from "../../../../native/binding/unix-socket.js";
 import { messageOf } from "../../../protocol/errors.js";
 import { SOCKET_LIMITS } from "../../../protocol/limits.js";
 import { visible, visiblePath } from "../../../protocol/visible.js";
@@ -34,6 +35,7 @@ const EXIT = { hasRefusals: 2, ownFailure: 125, cannotRun: 126, notFound: 127 } 
 export class StandInConnection implements Disposable {
   readonly #owner = new Owner();
   readonly #channel: Channel;
+  readonly #process: number;
   readonly #closing = new AbortController();
   /** Held only until the command has started, so that the monitor keeps no pipe open. */
   readonly #descriptors: Descriptor[] = [];
@@ -66,6 +68,7 @@ export class StandInConnection implements Disposable {
     socket: Descriptor,
   ) {
     this.#channel = this.#owner.own(new Channel(socket));
+    this.#process = peerOf(socket).pid;
   }
 
   /** Settles when the connection is over. A stand-in that is killed takes its command with it. */
@@ -84,7 +87,11 @@ export class StandInConnection implements Disposable {
   }
 
   async #run(terminal: number): Promise<Exit> {
-    const { env, ...handed } = decodeCommand(this.#descriptors, terminal);
+    const { env, ...described } = decodeCommand(this.#descriptors, terminal);
+    const { renamedExecs } = this.agent.cell;
+    const original = renamedExecs.get(this.#process);
+    renamedExecs.delete(this.#process);
+    const handed = { ...described, ...original, isMounted: original === undefined };
     const { path, argv } = handed;
     // A hook runs it directly, or as a shell's whole text.
     if (path === REFUSALS_PROGRAM || (/^-l?c$/.test(argv.at(-2) ?? "") && argv.at(-1) === REFUSALS_PROGRAM)) {

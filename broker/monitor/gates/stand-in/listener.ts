@@ -5,7 +5,7 @@ import { accept } from "../../../../native/binding/unix-socket.js";
 import { messageOf } from "../../../protocol/errors.js";
 import { SOCKET_LIMITS } from "../../../protocol/limits.js";
 import { CommandCell } from "../../commands/command-cell.js";
-import type { HandedCommand } from "../../commands/run-command.js";
+import { type HandedCommand, BETWEEN_COMMANDS } from "../../commands/run-command.js";
 import type { Cell, CommandSetup } from "../../context.js";
 import type { Refusal } from "../../refusal.js";
 import { StandInConnection } from "./connection.js";
@@ -54,6 +54,7 @@ export class StandIns {
   /** Whoever connects is the agent, because the socket exists only in its cell. `env` is what that started with. */
   serve(listener: Descriptor, env: CellSpec["env"]): Disposable {
     const { cell } = this;
+    cell.run.journal.beginCommand(BETWEEN_COMMANDS);
     const agent = { cell, env, cells: this.#cells, takeUntold: () => this.#takeUntold() };
     const watch = whenReadable(listener, () => {
       try {

@@ -2,7 +2,7 @@
 // program can swap them after the check. Only the cell contains such a program.
 import { errnoOf, SystemError } from "../../../../native/binding/errno.js";
 import { racyPathOf } from "../../../../native/binding/open.js";
-import { pathText, type RawPath } from "../../../../native/binding/raw-path.js";
+import { pathBytes, pathText, type RawPath } from "../../../../native/binding/raw-path.js";
 import { endpointIn } from "../../../../native/binding/socket-address.js";
 import type { Subject } from "../../subject.js";
 import { type AgentCell, placeExec } from "../../commands/place-exec.js";
@@ -14,6 +14,8 @@ import { ADDRESS_BYTES, addressIn } from "./sockets.js";
 
 export interface Exec {
   readonly path: RawPath;
+  /** Where the caller has the name, as it wrote it. */
+  readonly name: { readonly address: bigint; readonly length: number };
   readonly argv: RawPath[];
   readEnvironment(): RawPath[];
 }
@@ -33,6 +35,7 @@ function wordsIn(call: Call, index: number): RawPath[] {
 
 export function execIn(call: Call, { directory, path }: Name, argvIndex: number): Exec {
   return {
+    name: { address: call.word(argvIndex - 1), length: path.length },
     argv: wordsIn(call, argvIndex),
     readEnvironment: () => wordsIn(call, argvIndex + 1),
     path: path === "" ? racyPathOf(call.owner.own(call.descriptor(directory))) : call.absolute(directory, path),
@@ -60,6 +63,8 @@ export function placeProgram(call: Call, agent: AgentCell, exec: Exec): boolean 
     env: exec.readEnvironment(),
     cwd: call.cwd(),
     process: call.process(),
+    nameLength: exec.name.length,
+    rename: (name) => call.notification.writeMemory(exec.name.address, pathBytes(`${name}\0` as RawPath)),
   });
 }
 
