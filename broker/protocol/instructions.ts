@@ -16,8 +16,8 @@ const ABOUT_OWN_TOOLS =
   "the user, and do not look for a way around it. Some changes and commands wait for the user's approval.";
 
 /** What the workspace tells agents, from the first of its usual files that can be read. Empty if there is none. */
-async function guidanceFrom(read: Read): Promise<string> {
-  for (const name of FILES) {
+async function guidanceFrom(read: Read, folder: string): Promise<string> {
+  for (const name of FILES.map((file) => folder + file)) {
     const content = await (async () => read(name))().catch(() => undefined);
     if (!content) continue;
     const text = new TextDecoder().decode(content).replaceAll("\r\n", "\n");
@@ -28,7 +28,12 @@ async function guidanceFrom(read: Read): Promise<string> {
   return "";
 }
 
-/** `read` is for an agent that does not find the workspace's guidance by itself. */
-export async function instructionsFrom(read: Read | undefined, hasOwnTools = false): Promise<string> {
-  return `${hasOwnTools ? ABOUT_OWN_TOOLS : ABOUT}\n\n${read ? await guidanceFrom(read) : ""}`.trimEnd();
+/**
+ * `read` is for an agent that does not find the workspace's guidance by itself. `depth` is how far beneath the top of the
+ * workspace it starts.
+ */
+export async function instructionsFrom(read: Read | undefined, hasOwnTools = false, depth = 0): Promise<string> {
+  const texts = [hasOwnTools ? ABOUT_OWN_TOOLS : ABOUT];
+  for (let up = depth; read && up >= 0; up--) texts.push(await guidanceFrom(read, "../".repeat(up)));
+  return texts.filter(Boolean).join("\n\n").trimEnd();
 }

@@ -20,7 +20,9 @@ const optionRule = table({
 const setupPart = table({
   kind: is.oneOf(["files", "instructions", "settings", "unsupported"]).describe("What it is. The default is `files`."),
   like: is.name.describe("Another part, whose kind and lists of keys apply where this one has none."),
-  from: words.describe("Paths in `~/`, in `/`, in the project, above it (`.../`), or in an option (`--settings`)."),
+  from: words.describe(
+    "Paths in `~/`, in `/`, in the project, its start folder (`./`), above it (`.../`), or in an option (`--settings`).",
+  ),
   to: is.text.describe("Its place in the cell, if that is another. Settings with the same place are merged."),
   passive: z.boolean().describe("It runs nothing, or is the organisation's. So it comes to a sealed agent too."),
   planted: z.boolean().describe("Its instructions and their imports are real files in its home, and not symlinks."),

@@ -76,11 +76,11 @@ async function withAgent(t, name, files = {}) {
   const vendors = await startVendors(t, world, steps);
   const env = { [AGENTS[name].key]: vendors.key, PATH: pathWithAgents(world) };
   /** Gives the latest request of the conversation. */
-  async function run(args, { script = [], flags = [], before = [] } = {}) {
+  async function run(args, { script = [], flags = [], before = [], cwd } = {}) {
     steps.splice(0, Infinity, ...script);
     vendors.requests.length = 0;
     const words = ["agent", name, ...vendors.flags, "--ask", "deny", ...flags, "--", ...args];
-    passed(await world.start([...before, process.execPath, CELLWARD, ...words], { env }).done);
+    passed(await world.start([...before, process.execPath, CELLWARD, ...words], { env, cwd }).done);
     const last = vendors.requests.findLast(({ body }) => body.includes('"tools"') && body.includes("Cellward"));
     return { text: `${last.path} ${last.body}`, marks: marksIn([last]) };
   }
@@ -123,6 +123,17 @@ test("Claude Code's own options, its vendor's settings, and its rules that ask o
   assert.ok(world.exists("README.md"));
   assert.match(text, /"model":"claude-haiku[^]*You work in a Cellward cell/);
 });
+
+const INSTRUCTIONS = { claude: "CLAUDE.md", codex: "AGENTS.md", gemini: "GEMINI.md", opencode: "AGENTS.md" };
+
+for (const [name, file] of Object.entries(INSTRUCTIONS))
+  test(`${name} works in a subfolder, with its instructions and the top's`, { skip: !ALL_COMBINATIONS }, async (t) => {
+    const { world, run, agent } = await withAgent(t, name, { [file]: "MARK_top", [`src/${file}`]: "MARK_inner" });
+    const cwd = world.path("src");
+    const own = await run(agent.headless("Go"), { cwd, script: [agent.shell("touch ran")] });
+    assert.deepEqual([own.marks, world.exists("src/ran")], [["inner", "top"], true]);
+    assert.deepEqual((await run(agent.headless("Go"), { cwd, flags: ["--sealed"] })).marks, ["inner", "top"]);
+  });
 
 const PLAN_MODES = [
   ["claude", ["--permission-mode", "plan"]],

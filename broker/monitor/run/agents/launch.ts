@@ -24,6 +24,7 @@ export interface LaunchContext {
   /** The user's arguments and settings. */
   readonly given: Given;
   readonly workspace: string;
+  readonly startFolder: string;
   /** The caller's home folder on the host. */
   readonly home: string;
   readonly model: Pick<ModelAccess, "values" | "settings">;
@@ -78,16 +79,16 @@ function jsonObject(name: string, text: string): object {
 
 /** Replaces `${NAME}` in a text of an agent's definition. Any other may be a wrapper's shell syntax, and stays. */
 export function expanderFor(
-  { workspace, home, model }: Pick<LaunchContext, "workspace" | "home" | "model">,
+  { workspace, startFolder, home, model }: Pick<LaunchContext, "workspace" | "startFolder" | "home" | "model">,
   further: Readonly<Record<string, string>> = {},
 ): (text: string) => string {
-  const own = { workspace, host_home: home, tools: TOOLS, instructions_file: INSTRUCTIONS };
+  const own = { workspace, start_folder: startFolder, host_home: home, tools: TOOLS, instructions_file: INSTRUCTIONS };
   const values = new Map(Object.entries({ ...model.values, ...own, ...further }));
   return (text) => text.replace(/\$\{(\w+)\}/g, (whole, name) => values.get(name) ?? whole);
 }
 
 export function launchOf(agent: Agent, context: LaunchContext): Launch {
-  const { sealed, socket, workspace, instructions, model, given } = context;
+  const { sealed, socket, workspace, startFolder, instructions, model, given } = context;
   const mode = sealed ? agent.sealed : agent.ownTools;
   const servers = socket && !sealed ? agent.servers : undefined;
   const readsInstructions = agent.setup.some(({ kind }) => kind === "instructions");
@@ -103,9 +104,11 @@ export function launchOf(agent: Agent, context: LaunchContext): Launch {
   const layers = [agent.files, mode.files, servers?.files ?? {}, model.settings?.files ?? {}].map(expanded);
   const files = {
     [INSTRUCTIONS]: instructions,
-    // A sealed agent starts in a folder that has the workspace's path but none of its files. Paths that its model
+    // A sealed agent starts in a folder that has the start folder's path but none of its files. Paths that its model
     // derives from the working folder are then valid for Cellward's tools.
-    ...(sealed && { [`${workspace}/${readsInstructions ? ".cellward" : "AGENTS.md"}`]: instructions }),
+    ...(sealed && { [`${startFolder}/${readsInstructions ? ".cellward" : "AGENTS.md"}`]: instructions }),
+    // Agents look for a project's instructions as far up as the top of its repository.
+    ...(sealed && startFolder !== workspace && { [`${workspace}/.git/HEAD`]: "" }),
     ...layers.reduce(joinFiles),
   };
   const options = [

@@ -36,11 +36,11 @@ interface HeldAgent extends ReviewedCommand {
 export const startAgent: Operation<AgentRequest, HeldAgent, RunningCell> = {
   resolve({ run, view, policy }, request) {
     const { path, argv, wrappedArgv, searchPath } = request;
-    const command = { path, argv, cwd: run.workspace, searchPath: run.searchPath, indirect: true };
+    const command = { path, argv, cwd: run.startFolder, searchPath: run.searchPath, indirect: true };
     const resolveAgain = (): HeldCommand => resolveCommand(view, policy, run.searchPath, command);
     using owner = new Owner();
     const agent = owner.own(resolveAgain());
-    const { executable } = owner.own(resolveExecutable(view, searchPath, run.workspace, wrappedArgv));
+    const { executable } = owner.own(resolveExecutable(view, searchPath, run.startFolder, wrappedArgv));
     const held = owner.move();
     return { ...agent, request, executable, resolveAgain, [Symbol.dispose]: () => held[Symbol.dispose]() };
   },
@@ -51,7 +51,7 @@ export const startAgent: Operation<AgentRequest, HeldAgent, RunningCell> = {
   perform: ({ run }, agent, { approved }) =>
     run.startCell(agent, {
       ...agent.request.cell,
-      cwd: run.workspace,
+      cwd: run.startFolder,
       cleared: new Set(approved ? agent.steps.map(clearance) : []),
     }),
 };

@@ -4,7 +4,7 @@ import { instructionsFrom } from "../../../protocol/instructions.js";
 import type { AgentJob } from "../../../protocol/control/jobs.js";
 import { CELL_NODE, type Stdio } from "../../../../cell-launcher/plan/spec.js";
 import { installed } from "../../../../native/binding/installation.js";
-import { pathText, rawPath } from "../../../../native/binding/raw-path.js";
+import { components, pathText, rawPath } from "../../../../native/binding/raw-path.js";
 import type { Agent } from "../../../../policy/model/policy.js";
 import { packageEnvironment } from "../../../../policy/programs/packages.js";
 import type { Run, RunningCell } from "../../context.js";
@@ -53,6 +53,15 @@ function findAgent(run: Run, agent: Agent, searchPath: string): { program: strin
   throw new CellwardError("invalid", visible(cause));
 }
 
+/** An agent opens a long prompt in the user's editor. Its commands do not get these. */
+function editorOf({ callerEnv, policy }: Run): Record<string, string> {
+  const entries = ["EDITOR", "VISUAL"].flatMap((name) => {
+    const value = policy.env.set[name] ?? callerEnv[name];
+    return value && !policy.env.withheld.includes(name) ? [[name, value] as const] : [];
+  });
+  return Object.fromEntries(entries);
+}
+
 export async function agentJob(run: Run, job: AgentJob, stdio: Stdio): Promise<RunningCell> {
   const { name, args } = job;
   const agent = Object.hasOwn(run.policy.agents, name) ? run.policy.agents[name] : undefined;
@@ -72,10 +81,11 @@ export async function agentJob(run: Run, job: AgentJob, stdio: Stdio): Promise<R
   const runtime = [...parts, ...(socket ? [process.execPath] : [])].map(rawPath);
   using requester = run.openCell({ label, runtime });
   access.check(requester);
-  const context = { workspace, home: run.folders.home, model: access };
+  const context = { workspace, startFolder: pathText(run.startFolder), home: run.folders.home, model: access };
   const setup = await gatherSetup(requester, agent, { name, sealed, args, expand: expanderFor(context) });
   const read = setup.hasGuidance ? undefined : (file: string) => readForModel(requester, rawPath(file));
-  const instructions = await instructionsFrom(read, !sealed);
+  const depth = components(run.startFolder).length - components(run.workspace).length;
+  const instructions = await instructionsFrom(read, !sealed, depth);
   const launch = launchOf(agent, { ...context, sealed, socket, program, given: setup.given, instructions });
   const home = await prepareHome(run, name, agent, sealed);
   const shown = await setup.forAgent(launch, rawPath(home.folder));
@@ -98,7 +108,7 @@ export async function agentJob(run: Run, job: AgentJob, stdio: Stdio): Promise<R
       files: shown.files,
       links: [...shown.links, ...(socket ? [{ at: CELL_NODE, target: rawPath(process.execPath) }] : [])],
       home: home.name,
-      env: { ...(sealed ? { PATH: safePath } : packageEnvironment(run.policy)), ...env },
+      env: { ...(sealed ? { PATH: safePath } : packageEnvironment(run.policy)), ...editorOf(run), ...env },
       commands: sealed
         ? undefined
         : {

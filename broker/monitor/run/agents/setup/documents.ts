@@ -1,5 +1,5 @@
 // Settings as trees of values: reading and writing them, and choosing and merging their keys.
-import { CellwardError } from "../../../../protocol/errors.js";
+import { CellwardError, messageOf } from "../../../../protocol/errors.js";
 import { depthError } from "../../../../protocol/json-depth.js";
 import { wildcardMatches } from "../../../../protocol/patterns/wildcard.js";
 import { visible } from "../../../../protocol/visible.js";
@@ -12,6 +12,12 @@ export function isTable(value: unknown): value is Table {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Date);
 }
 
+/** It does not quote the text, which may hold a key. */
+function syntaxError(format: string, text: string, offset: number): Error {
+  const lines = text.slice(0, offset).split("\n");
+  return new Error(`not valid ${format}, in line ${lines.length}, column ${(lines.at(-1) ?? "").length + 1}`);
+}
+
 async function parseJson(text: string): Promise<unknown> {
   try {
     return JSON.parse(text);
@@ -21,14 +27,18 @@ async function parseJson(text: string): Promise<unknown> {
     const options = { allowTrailingComma: true, allowEmptyContent: true };
     const document: unknown = (await import("jsonc-parser")).parse(text, errors as never[], options);
     const [error] = errors;
-    if (error) throw new Error(`not valid JSON, in line ${text.slice(0, error.offset).split("\n").length}`);
+    if (error) throw syntaxError("JSON", text, error.offset);
     return document ?? {};
   }
 }
 
 async function parseToml(text: string): Promise<unknown> {
-  const { getStaticTOMLValue, parseTOML } = await import("toml-eslint-parser");
-  return getStaticTOMLValue(parseTOML(text));
+  const { getStaticTOMLValue, ParseError, parseTOML } = await import("toml-eslint-parser");
+  try {
+    return getStaticTOMLValue(parseTOML(text));
+  } catch (error) {
+    throw error instanceof ParseError ? syntaxError("TOML", text, error.index) : error;
+  }
 }
 
 /** TOML if the name says so, and otherwise JSON with comments. Throws the reason if it is neither, or is too deep. */
@@ -44,6 +54,18 @@ export async function parseValue(name: string, content: Uint8Array | string): Pr
 export async function tryParseDocument(name: string, content: Uint8Array | string): Promise<Table | undefined> {
   const document = await parseValue(name, content).catch(() => undefined);
   return isTable(document) ? document : undefined;
+}
+
+/** For settings without which an agent is not started. The error says where the fault is. */
+export async function parseUsersSettings(name: string, content: Uint8Array | string): Promise<Table> {
+  try {
+    const document = await parseValue(name, content);
+    if (isTable(document)) return document;
+    throw new Error("not a table of settings");
+  } catch (cause) {
+    const problem = `the agent's settings in ${name} have a syntax error (${messageOf(cause)})`;
+    throw new CellwardError("invalid", visible(`${problem}; correct or remove them`), { cause });
+  }
 }
 
 /** For a text of the agent's definition. */

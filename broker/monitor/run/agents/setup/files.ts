@@ -17,7 +17,7 @@ import type { SetupPart } from "../../../../../policy/model/agents.js";
 import { SETUP_LIMITS } from "../../../../protocol/limits.js";
 import { rootOf } from "../../../files/view.js";
 import { SCRIPT } from "../../../servers/code.js";
-import { markdownIn, readForModel } from "./granted-files.js";
+import { markdownIn, namesGranted, readForModel } from "./granted-files.js";
 import { isRepository, nameOf, PROSE } from "./host-files.js";
 import { isOneInHome, type Place, Places } from "./places.js";
 import { importsIn, pathsIn } from "./references.js";
@@ -45,10 +45,7 @@ export class SetupFiles {
     if (part.covered.length > 0) this.around.cover(place.host);
     if (part.kind === "unsupported" || (sealed && !part.passive))
       return part.unnamed.includes("*") || isEmpty(place.host) ? undefined : leaveOut(place.host);
-    if (place.owner === "project" && !sealed && place.isMoved) {
-      this.links.push({ at: place.cell, target: place.host });
-      return;
-    }
+    if (place.owner === "project" && !sealed && place.isMoved) return this.#linkToProject(place);
     if (place.owner === "project" && isInstructions && isFile(place.host)) this.hasGuidance = true;
     if (place.owner === "project" && !isInstructions) return sealed ? leaveOut(place.host) : undefined;
     if (place.owner === "above" && isInstructions && !isFile(place.host)) return leaveOut(place.host);
@@ -62,6 +59,21 @@ export class SetupFiles {
       if (copied) await this.#followCopied(place, copied, 0);
     }
     if (part.planted) this.#plant(this.links.splice(linked));
+  }
+
+  /** Where several folders of the project have a part of this name, each entry of those is linked. */
+  async #linkToProject({ host, cell }: Place): Promise<void> {
+    const [earlier] = this.links.filter(({ at }) => at === cell);
+    if (!earlier && !this.links.some(({ at }) => parentPath(at) === cell)) {
+      this.links.push({ at: cell, target: host });
+      return;
+    }
+    if (earlier) this.links.splice(this.links.indexOf(earlier), 1);
+    for (const folder of earlier ? [earlier.target, host] : [host]) {
+      const names = await namesGranted(this.around.requester, folder);
+      if (!names) this.around.leaveOut(folder);
+      for (const name of names ?? []) this.links.push({ at: joinPath(cell, name), target: joinPath(folder, name) });
+    }
   }
 
   /** Empties what an earlier run has planted, since the user may have removed it. */

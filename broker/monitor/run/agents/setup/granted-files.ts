@@ -27,6 +27,16 @@ export async function readGranted(cell: Cell, file: RawPath): Promise<Uint8Array
   }
 }
 
+/** Undefined if it is refused, is no folder, or has too many entries. */
+export async function namesGranted(cell: Cell, folder: RawPath): Promise<RawPath[] | undefined> {
+  try {
+    const entries = await submit(cell, listFolder, { path: folder });
+    return entries.length > SETUP_LIMITS.grantedEntries ? undefined : entries.map(({ name }) => name);
+  } catch {
+    return undefined;
+  }
+}
+
 /** The file itself, as an empty name, or the Markdown files beneath a folder. Undefined if there are too many. */
 export async function markdownIn(cell: Cell, top: RawPath): Promise<RawPath[] | undefined> {
   const isFolder = (path: RawPath): boolean => statusAt(truePath(path).path)?.isDirectory() ?? false;

@@ -27,9 +27,12 @@ export interface Place {
   readonly isListed?: boolean;
   /** Of instructions that somebody else wrote: the true path of the tree that their imports must stay in. */
   readonly tree?: RawPath;
+  /** The folder in which a relative entry of the definition has found it. */
+  readonly base?: RawPath;
 }
 
 const ABOVE = ".../";
+const AT_START = "./";
 
 /** Whether an entry of `from` names one file or folder of the home. */
 export const isOneInHome = (written: string): boolean =>
@@ -51,6 +54,7 @@ export class Places {
   constructor(
     readonly home: RawPath,
     readonly workspace: RawPath,
+    readonly startFolder: RawPath,
     moved: Readonly<Record<string, string>>,
     private readonly env: Environment,
   ) {
@@ -70,7 +74,7 @@ export class Places {
   #fromVariable(written: string): RawPath | undefined {
     const [, variable = "", rest = ""] = /^\$\{(\w+)\}(.*)/.exec(written) ?? [];
     const value = this.env[variable];
-    return value ? this.resolve(rawPath(value + rest), this.workspace) : undefined;
+    return value ? this.resolve(rawPath(value + rest), this.startFolder) : undefined;
   }
 
   /** A path as a person writes it, from the folder `base`. */
@@ -102,6 +106,7 @@ export class Places {
         cell: joinPath(cell, beneath(host, found) ?? ""),
         isCollection: !written.endsWith("/*"),
         isListed: true,
+        base: host,
       }));
     if (written.startsWith("${")) {
       const named = this.#fromVariable(written);
@@ -115,11 +120,22 @@ export class Places {
     }
     const top = rawPath("/");
     if (written.startsWith("/")) return under("organisation", top, top, rawPath(written));
-    if (!written.startsWith(ABOVE)) return under("project", this.workspace, this.workspace, rawPath(written));
+    if (written.startsWith(AT_START))
+      return under("project", this.startFolder, this.startFolder, rawPath(written.slice(AT_START.length)));
+    if (!written.startsWith(ABOVE))
+      return this.#projectFolders().flatMap((folder) => under("project", folder, folder, rawPath(written)));
     const found: Place[] = [];
     for (let folder = parentPath(this.workspace); folder !== top; folder = parentPath(folder))
       found.unshift(...under("above", folder, folder, rawPath(written.slice(ABOVE.length))));
     return found;
+  }
+
+  /** From the top of the workspace down to the start folder. */
+  #projectFolders(): RawPath[] {
+    const folders = [];
+    for (let folder = this.startFolder; beneath(this.workspace, folder); folder = parentPath(folder))
+      folders.unshift(folder);
+    return [this.workspace, ...folders];
   }
 
   /** As it is shown to the user. */

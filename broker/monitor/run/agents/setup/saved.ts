@@ -1,6 +1,7 @@
-// The settings files that earlier runs have left in an agent's home. A cell has written them, or may be writing now.
+// The settings and symlinks that earlier runs have left in an agent's home. A cell has written them, or may be writing now.
 import { unlinkSync } from "node:fs";
 import { CELL_HOME } from "../../../../../cell-launcher/plan/spec.js";
+import { entriesIn } from "../../../../../cell-launcher/spawn/runtime/exposure.js";
 import { unless } from "../../../../../native/binding/errno.js";
 import {
   baseName,
@@ -26,6 +27,15 @@ export async function readSaved(home: RawPath, at: RawPath): Promise<Table> {
   const content = file && HostFiles.read(file, SETUP_LIMITS.savedBytes);
   const saved = content && (await tryParseDocument(at, content));
   return saved && expandedLength(saved) <= SETUP_LIMITS.savedExpandedBytes ? saved : {};
+}
+
+/** The symlinks in the folder `at`, and in its folders. */
+export function savedLinks(home: RawPath, at: RawPath, depth = 2): RawPath[] {
+  const folder = onHost(home, at);
+  return (folder && depth > 0 ? entriesIn(folder) : []).flatMap(({ name, type }) => {
+    if (type === "symlink") return [joinPath(at, name)];
+    return type === "directory" ? savedLinks(home, joinPath(at, name), depth - 1) : [];
+  });
 }
 
 export function removeSaved(home: RawPath, at: RawPath): void {

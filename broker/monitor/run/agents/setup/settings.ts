@@ -76,12 +76,15 @@ export class SetupSettings {
     if (target?.problem === "missing") return;
     const isChangeable = target?.problem === "changeable";
     const content = inline ?? (await this.#read(place, target?.path, isChangeable));
-    const written = content && (await documents.tryParseDocument(inline ? "JSON" : name, content));
-    if (!written) {
+    let written: Table;
+    try {
+      const unreadable = `the agent's settings in ${name} cannot be read, or lie where they should not`;
+      if (!content) throw new CellwardError("invalid", visible(unreadable));
+      written = await documents.parseUsersSettings(name, content);
+    } catch (error) {
       // The agent would pass over this one too. Any other may hold guards, so it does not start without it.
       if (place.owner === "project" && !place.isMoved) return leaveOut(place.host, "cannot be read");
-      const problem = content ? "have a syntax error" : "cannot be read, or lie where they should not";
-      throw new CellwardError("invalid", visible(`the agent's settings in ${name} ${problem}`));
+      throw error;
     }
     this.written.push([name, written]);
 
@@ -143,11 +146,10 @@ export class SetupSettings {
 
   /** Mends the paths that mean something else in a cell, where the home is another. */
   #forCell(part: SetupPart, place: Place, document: Table): Table {
-    const { home, workspace, folders } = this.around.places;
+    const { home, startFolder, folders } = this.around.places;
+    const base = pathText(place.base ?? startFolder);
     const fromProject = (text: string): string =>
-      /^[^\s/~:{]+(?:\/\S*)?$/.test(text)
-        ? `${pathText(workspace)}/${text}`
-        : text.replace(/(?<![\w./])\.\//g, () => `${pathText(workspace)}/`);
+      /^[^\s/~:{]+(?:\/\S*)?$/.test(text) ? `${base}/${text}` : text.replace(/(?<![\w./])\.\//g, () => `${base}/`);
     const fromUser = (text: string): string => {
       const { host, cell } = folders.slice(0, -1).find((folder) => text.startsWith(`${pathText(folder.host)}/`)) ?? {};
       return host && cell ? pathText(cell) + text.slice(pathText(host).length) : text;

@@ -22,6 +22,7 @@ import { LeftOut } from "./left-out.js";
 import { fittingLinks } from "./links.js";
 import { type Given, valuesOf, withoutOption } from "./options.js";
 import { isOneInHome, type Place, Places } from "./places.js";
+import { removeSaved, savedLinks } from "./saved.js";
 import { type OwnFiles, SetupSettings } from "./settings.js";
 import { SETUP, Snapshot } from "./snapshot.js";
 
@@ -61,7 +62,7 @@ function spellingsOf(written: string, args: readonly string[]): string[] {
 /** Where one entry of a part's `from` leads. */
 function placesOf(part: SetupPart, written: string, places: Places, args: readonly string[]): Place[] {
   const named = (value: string): Place => {
-    const host = places.resolve(rawPath(value), places.workspace);
+    const host = places.resolve(rawPath(value), places.startFolder);
     if (part.kind === "settings" && !statusAt(host))
       throw new CellwardError("invalid", visible(`${written} names ${value}, which does not exist`));
     return { owner: beneath(places.workspace, host) === undefined ? "user" : "project", host, cell: host };
@@ -81,7 +82,7 @@ function placesOf(part: SetupPart, written: string, places: Places, args: readon
 export async function gatherSetup(requester: Cell, agent: Agent, request: SetupRequest): Promise<Setup> {
   const { run, policy, view } = requester;
   const { sealed, expand } = request;
-  const places = new Places(rawPath(run.folders.home), run.workspace, agent.moved, run.callerEnv);
+  const places = new Places(rawPath(run.folders.home), run.workspace, run.startFolder, agent.moved, run.callerEnv);
   const parts = agent.setup.map((part) => ({
     part,
     found: part.from.flatMap((written) => placesOf(part, written, places, request.args)),
@@ -136,7 +137,13 @@ export async function gatherSetup(requester: Cell, agent: Agent, request: SetupR
     notice: leftOut.line(request.name),
     async forAgent(own, home) {
       const generated = await settings.files({ ...own, files: [...own.files, ...files.generated, ...covers] }, home);
-      return { runtime, files: generated, links: linksBeside(generated) };
+      const links = linksBeside(generated);
+      // A run in another folder of the project has linked that folder's parts.
+      const wanted = new Set(links.map(({ at }) => at));
+      for (const { to } of agent.setup)
+        for (const at of to?.endsWith("/") ? savedLinks(home, Places.inCell(to.slice(0, -1))) : [])
+          if (!wanted.has(at)) removeSaved(home, at);
+      return { runtime, files: generated, links };
     },
     forCommands: () => ({ runtime, files: [], links: linksBeside([]) }),
   };

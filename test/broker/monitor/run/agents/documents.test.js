@@ -31,6 +31,17 @@ test("settings are read as people save them", async () => {
   for (const text of ["{", "[]", "null", "1"]) assert.equal(await tryParseDocument("a.json", text), undefined);
 });
 
+test("a syntax error is given with its place, and without the text", async () => {
+  for (const [name, text] of [
+    ["a.json", '{\n"a": secret}'],
+    ["a.toml", "\nkey = secret"],
+  ])
+    await assert.rejects(
+      documents.parseUsersSettings(name, text),
+      /error \(not valid \w+, in line 2, column \d\); correct or remove them$/,
+    );
+});
+
 test("a split leaves no match in the rest, and loses nothing", () => {
   const word = fc.constantFrom("a", "b", "ab");
   const patterns = fc.array(fc.array(fc.constantFrom("a", "b", "a*", "*"), { minLength: 1, maxLength: 3 }));

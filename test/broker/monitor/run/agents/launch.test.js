@@ -9,6 +9,7 @@ function filesOf(shared, own) {
     program: "/a",
     given: { args: [] },
     workspace: "/w",
+    startFolder: "/w",
     instructions: "",
     model: {},
   });

@@ -14,6 +14,8 @@ const inFolder = (file) => (fs.mkdirSync(path.dirname(file), { recursive: true }
 const all = (file, depth) => depth > 30 ? "" : attempt(() => fs.statSync(file).isDirectory()
   ? fs.readdirSync(file).filter((name) => name !== "project").map((name) => all(file + "/" + name, depth + 1)).join() : fs.readFileSync(file, "utf8"));
 console.log(JSON.stringify({
+  cwd: process.cwd(),
+  editor: process.env.EDITOR,
   args: process.argv.slice(2, -1),
   read: each(read, (file) => fs.readFileSync(file, "utf8")),
   written: each(Object.keys(write), (file, name) => fs.writeFileSync(inFolder(file), write[name])),
@@ -24,7 +26,7 @@ const HELPERS = `put() { mkdir -p "$(dirname "$1")"; printf '%s' "$2" > "$1"; }\
 
 async function worldWith(t, setup, user) {
   const world = await makeWorld(t, { user, setup: HELPERS + setup });
-  for (const name of ["claude", "codex", "gemini"]) world.write(`${world.root}/bin/${name}`, PROBE, 0o755);
+  for (const name of ["claude", "codex", "gemini", "opencode"]) world.write(`${world.root}/bin/${name}`, PROBE, 0o755);
   const keys = { ANTHROPIC_API_KEY: "made-up-key-1", OPENAI_API_KEY: "made-up-key-2", GEMINI_API_KEY: "made-up-key-3" };
   async function start(task, { name = "claude", flags = [], args = [], env, cwd } = {}) {
     const words = ["agent", name, "--ask", "deny", ...flags, "--", ...args, JSON.stringify(task)];
@@ -163,6 +165,28 @@ test("a project cannot import its hooks or skills into a sealed cell, nor a repo
   assert.match(stderr, /settings\.json \(permissions\.deny\.Read, permissions\.ask\.Bash\(…\)\)/);
 });
 
+test("an agent starts in the current folder, with the set-up of each folder from the top to there", async (t) => {
+  const { world, start } = await worldWith(
+    t,
+    `put AGENTS.md MARK_top; put a/b/AGENTS.md MARK_inner; put .opencode/agents/top.md top; put a/.opencode/agents/a.md a
+    put ~/diary/private.md x; mkdir a/b/.opencode; ln -s ~/diary a/b/.opencode/agents
+    put a/.opencode/plugins/p.js code; put a/b/opencode.json '{"plugin":["./p.js"],"instructions":["style.md"]}'`,
+  );
+  const agents = ["~/.opencode/agents/top.md", "~/.opencode/agents/a.md"];
+  const covered = ["../.opencode/plugins/p.js", "opencode.json"];
+  const task = { read: [...agents, ...covered, "~/.opencode/opencode.json", "/cellward/instructions.md"] };
+  const run = await start(task, { name: "opencode", cwd: world.path("a/b"), env: { EDITOR: "vi" } });
+  assert.deepEqual([run.cwd, run.editor], [world.path("a/b"), "vi"], run.stderr);
+  const [top, inner, plugin, settings, merged, instructions] = Object.values(run.read);
+  assert.deepEqual([top, inner, plugin], ["top", "a", "ENOENT"]);
+  assert.match(settings, /Cellward hides this file/);
+  assert.deepEqual(JSON.parse(merged).instructions, [world.path("a/b/style.md")]);
+  assert.match(instructions, /MARK_top[^]*MARK_inner/);
+  assert.match(run.stderr, /starts without: a\/b\/\.opencode\/agents,/);
+  const atTop = await start({ read: agents }, { name: "opencode" });
+  assert.deepEqual(Object.values(atTop.read ?? [atTop.stderr]), ["top", "ENOENT"]);
+});
+
 test("only transcripts pass between homes, and those of the first release still open", async (t) => {
   const { world, start } = await worldWith(
     t,
@@ -241,7 +265,7 @@ test("the user's options and guards win over the preset's, or are refused with a
     [{ flags: ["--sealed"], args: ["--tools=Bash"] }, /--tools cannot be used: a sealed agent/],
     [{ name: "codex", args: ["-s", "read-only"] }, /-s read-only cannot be used: Codex's sandbox/],
     [{ name: "codex", args: ["-p", "safe"] }, /sandbox_mode in ~\/\.codex\/safe\.config\.toml cannot be used/],
-    [{ name: "gemini" }, /settings in ~\/\.gemini\/settings\.json have a syntax error\n$/],
+    [{ name: "gemini" }, /settings in ~\/\.gemini\/settings\.json have a syntax error/],
   ];
   for (const [options, reason] of refused) {
     const { code, stderr } = await start({}, options);
