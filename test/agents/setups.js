@@ -56,7 +56,10 @@ export const SETUPS = {
       "project/CLAUDE.md": "MARK_project",
       "project/.mcp.json": json({ mcpServers: { planted: server(workspace) } }),
       "project/.claude/settings.json": json({
-        hooks: hooks("touch ran-project"),
+        // In exec form, through a link in the workspace, as a virtual environment has them.
+        hooks: {
+          SessionStart: [{ hooks: [{ type: "command", command: `${workspace}/touch`, args: ["ran-project"] }] }],
+        },
         permissions: { deny: ["Bash(rm:*)"] },
         sandbox: { enabled: true, failIfUnavailable: true },
         enableAllProjectMcpServers: true,

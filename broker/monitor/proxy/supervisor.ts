@@ -2,8 +2,7 @@
 import { setMaxListeners } from "node:events";
 import { errnoOf } from "../../../native/binding/errno.js";
 import { CellwardError, messageOf } from "../../protocol/errors.js";
-import { PROXY_LIMITS } from "../../protocol/limits.js";
-import { LOGIN_LIMITS } from "../../protocol/proxy/login.js";
+import { PROXY_LIMITS, LOGIN_LIMITS } from "../../protocol/limits.js";
 import type { Sockets } from "../../protocol/proxy/transport.js";
 import { visible } from "../../protocol/visible.js";
 import type { Run } from "../context.js";

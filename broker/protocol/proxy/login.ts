@@ -1,20 +1,6 @@
 // What the monitor and the proxy tell each other about a subscription login.
 import type { Fields } from "../json-rpc.js";
 
-export const LOGIN_LIMITS = {
-  /** Of a request to the token endpoint, of its reply, and of an agent's own login file. */
-  messageBytes: 64 << 10,
-  /** The proxy gives up on the token endpoint after this time. */
-  exchangeMs: 30_000,
-  /** How long a run waits for another that is renewing the login. */
-  lockMs: 45_000,
-  lockRetryMs: 25,
-  /** How long a run that has ended still waits for the reply to a renewal. */
-  lastReplyMs: 8_000,
-  /** A token with less time left is renewed, and not handed to a run that has asked for a new one. */
-  marginMs: 60_000,
-} as const;
-
 export const LOGIN_PLACEHOLDER = "cellward-placeholder-login";
 
 /** A cell's placeholders also say which tokens they stand for. That of a JSON web token starts with its claims. */

@@ -1,8 +1,7 @@
 // The forms in which the monitor accepts the proxy's values.
 import { z } from "zod";
 import { depthError } from "../../../protocol/json-depth.js";
-import { PROXY_LIMITS } from "../../../protocol/limits.js";
-import { LOGIN_LIMITS } from "../../../protocol/proxy/login.js";
+import { PROXY_LIMITS, LOGIN_LIMITS } from "../../../protocol/limits.js";
 import { SINK_KINDS } from "../../../protocol/proxy/witness.js";
 import { isNormalHost } from "../../network/endpoint.js";
 

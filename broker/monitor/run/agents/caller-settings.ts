@@ -14,7 +14,7 @@ import { wildcardMatches } from "../../../protocol/patterns/wildcard.js";
 import { valueAt } from "../../../protocol/value-at.js";
 import { visible } from "../../../protocol/visible.js";
 import type { Run } from "../../context.js";
-import { merge, tryParseDocument, type Table } from "./setup/documents.js";
+import { merge, parseUsersSettings, type Table } from "./setup/documents.js";
 import { valuesOf } from "./setup/options.js";
 
 const MISSING = ["ENOENT", "ENOTDIR", "EACCES", "ELOOP", "ENAMETOOLONG"] as const;
@@ -28,9 +28,7 @@ export interface SettingsFile {
 
 /** The error does not quote the text, which may hold a key. */
 export async function parseSettings({ name, text }: Pick<SettingsFile, "name" | "text">): Promise<Table> {
-  const document = name.endsWith(".env") ? (parseEnv(text) as Table) : await tryParseDocument(name, text);
-  if (document) return document;
-  throw new CellwardError("invalid", visible(`the agent's settings in ${name} have a syntax error`));
+  return name.endsWith(".env") ? (parseEnv(text) as Table) : await parseUsersSettings(name, text);
 }
 
 function settingsText(file: string): string | undefined {
@@ -73,8 +71,9 @@ export function findSettings(run: Run, written: readonly string[], args: readonl
     const name = expandName(entry, run.callerEnv, args);
     if (name === undefined) return [];
     if (name.trimStart().startsWith("{")) return [{ name: entry.slice(2, -1), text: name, origin: "inline" }];
-    const start = entry.startsWith("${-") ? run.startFolder : run.workspace;
-    return filesNamed(path.resolve(pathText(start), name)).flatMap((file) => {
+    const starts = entry.startsWith("${-") ? [run.startFolder] : [run.workspace, run.startFolder];
+    const places = new Set(starts.map((start) => path.resolve(pathText(start), name)));
+    return [...places].flatMap(filesNamed).flatMap((file) => {
       const text = settingsText(file);
       const isOwn = text && /^[~/$]/.test(entry) && !isForeign(run, file);
       return text ? [{ name: file, text, origin: isOwn ? "own" : "foreign" } as const] : [];

@@ -10,7 +10,7 @@ import { CellwardError } from "../../../protocol/errors.js";
 import type { Folders } from "../../../protocol/folders.js";
 import { FORMATS, requireFormat } from "../../../protocol/formats.js";
 import { fieldsOf, type Fields } from "../../../protocol/json-rpc.js";
-import { LOGIN_LIMITS } from "../../../protocol/proxy/login.js";
+import { LOGIN_LIMITS } from "../../../protocol/limits.js";
 import { visible } from "../../../protocol/visible.js";
 
 /** What one sign-in has given, as of its latest renewal. */
