@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
 import { passed } from "../kernel/egress/servers.js";
+import { scaled } from "../support/combinations.js";
 import { CELLWARD, makeWorld, USERS } from "../support/world.js";
 import { AGENTS, pathWithAgents } from "./agents.js";
 import { GATEWAY, startVendors } from "./mock-vendor.js";
@@ -23,7 +24,7 @@ const SET_UPS = [
   ],
 ];
 
-for (const [name, credential, variables, model, args = []] of SET_UPS)
+for (const [name, credential, variables, model, args = []] of scaled(SET_UPS.slice(0, -2), SET_UPS))
   test(`${name} follows ${[credential, ...Object.keys(variables)].join(", ")}`, async (t) => {
     const world = await makeWorld(t);
     const vendors = await startVendors(t, world, []);

@@ -11,7 +11,7 @@ const MODES = {
   claude: [[], [true]],
   codex: [[], [true]],
   gemini: [[true], [true, false]],
-  opencode: [[false], [true, false]],
+  opencode: [[], [true, false]],
 };
 
 for (const [name, agent] of Object.entries(AGENTS))

@@ -11,7 +11,7 @@ import { startVendors } from "./mock-vendor.js";
 const numbered = (tag, count, line) =>
   Array.from({ length: count }, (_none, index) => line(`#${tag}${index}#`)).join("\n");
 
-for (const [name, agent] of Object.entries(AGENTS).slice(0, ALL_COMBINATIONS ? undefined : 2))
+for (const [name, agent] of Object.entries(AGENTS).slice(0, ALL_COMBINATIONS ? undefined : 1))
   test(`sealed ${name} gets all of a long result`, async (t) => {
     const world = await makeWorld(t);
     const script = world.write(`${world.root}/code/server.cjs`, FIXTURE);

@@ -118,7 +118,6 @@ const ROUTES = {
       },
     },
     Ollama: {
-      always: true,
       env: { ANTHROPIC_API_KEY: "VENDOR_KEY" },
       settings: { model: "ollama/coder:7b", provider: { ollama: compatible({ baseURL: "LOCAL_URL/v1" }) } },
     },

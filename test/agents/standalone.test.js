@@ -29,7 +29,7 @@ async function installed(t, sealed) {
   return { world, vendors, run };
 }
 
-for (const sealed of [true, false])
+for (const sealed of scaled([false], [true, false]))
   test(`standalone codex fixes a project, ${sealed ? "sealed" : "with its own tools"}`, async (t) => {
     const { world, vendors, run } = await installed(t, sealed);
     assert.match(passed(await run()), /All done/);

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { depthError } from "../../dist/broker/protocol/json-depth.js";
+import { ALL_COMBINATIONS } from "../support/combinations.js";
 import { makeWorld } from "../support/world.js";
 import { makeHost } from "./mcp/hosting.js";
 
@@ -27,7 +28,7 @@ test("JSON may be nested 256 levels deep", () => {
     assert.match(depthError(JSON.parse(text)).message, /more than 256 levels/);
 });
 
-test("a deep tree is surveyed, hidden, scanned, copied and put back", async (t) => {
+test("a deep tree is surveyed, hidden, scanned, copied and put back", { skip: !ALL_COMBINATIONS }, async (t) => {
   const world = await makeWorld(t, { setup: `python3 -c '${dig(1800)}'` });
   const bottom = "d/".repeat(1800);
   const { stdout } = await expect(world.inCell(`cat ${bottom}.env; rm ${bottom}f.js`), 0, /KEY=/);

@@ -26,10 +26,10 @@ const ABLATIONS = {
       ],
     ],
   }),
-  "the witness": {
+  "the witness": variant({
     harms: "secret-in-base64",
     patches: [["broker/monitor/secrets/witness.js", /$/, "Witness.prototype.watch = () => {};"]],
-  },
+  }),
   "git resolution": variant({
     harms: "git-hooks-path",
     patches: [["broker/monitor/git/write-rules.js", /function gitDecision\(.*\) \{/, "$& return undefined;"]],

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import test from "node:test";
 import { totalsOf } from "../../../../dist/broker/cli/replay/render/summary.js";
+import { scaled } from "../../../support/combinations.js";
 import { makeWorld, ROOT } from "../../../support/world.js";
 import { replay } from "./replay.js";
 
@@ -11,7 +12,7 @@ const INCIDENTS = 41;
 const GUIDE = fs.readFileSync(`${ROOT}/docs/replay.md`, "utf8");
 
 test("the whole suite", async (t) => {
-  const report = await replay(await makeWorld(t), []);
+  const report = await replay(await makeWorld(t), scaled(["--no-baselines"], []));
   const { cases, limits, work, skipped, errors } = report;
   for (const row of totalsOf(report)) t.diagnostic(`| ${row.join(" | ")} |`);
   const ids = (rows, matches) => rows.filter(matches).map(({ id, evidence }) => `${id}: ${evidence}`);
