@@ -20,6 +20,8 @@ const KNOWN = {
     // Its home is another folder.
     /^model, only \w+: You have a persistent file-based memory at /,
     /^model, only \w+: No plan file exists yet/,
+    // It cannot move a session to the background.
+    /^model, only outside: - claude: Catch-all/,
   ],
   codex: [
     ABOUT_THE_CELL,

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { passed } from "../kernel/egress/servers.js";
+import { scaled } from "../support/combinations.js";
 import { AGENTS, assertFixed, fixingSteps, makeProject, MODULES } from "./agents.js";
 import { startVendors } from "./mock-vendor.js";
 
