@@ -11,8 +11,6 @@ import type { Job } from "../protocol/control/jobs.js";
 import { visible } from "../protocol/visible.js";
 import { WORKSPACE_OPTION, type Values } from "./command.js";
 
-export const OWN_FAILURE = 125;
-
 export const RUN_OPTIONS = {
   policy: { type: "string", value: "FILE", help: "use this policy in place of your own" },
   ...WORKSPACE_OPTION,

@@ -34,3 +34,8 @@ export function messageOf(error: unknown): string {
     return "the input is nested too deeply, or a part of it is too long";
   return error instanceof Error ? error.message : String(error);
 }
+
+/** The exit codes of a command that did not start. The last two are those that a shell would give. */
+export const OWN_FAILURE = 125;
+export const CANNOT_RUN = 126;
+export const NOT_FOUND = 127;

@@ -41,3 +41,8 @@ export function beneath(directory: RawPath, path: RawPath): RawPath | undefined 
   if (directory === "/" || path.length === directory.length) return path.slice(directory.length) as RawPath;
   return path[directory.length] === "/" ? (path.slice(directory.length + 1) as RawPath) : undefined;
 }
+
+/** `folder`, and each folder above it as far as `top`. */
+export function foldersUpTo(top: RawPath, folder: RawPath): RawPath[] {
+  return beneath(top, folder) ? [folder, ...foldersUpTo(top, parentPath(folder))] : [folder];
+}

@@ -1,5 +1,6 @@
+import { OWN_FAILURE } from "../../protocol/errors.js";
 import { command } from "../command.js";
-import { OWN_FAILURE, WORK_OPTIONS, runInForeground } from "../foreground.js";
+import { WORK_OPTIONS, runInForeground } from "../foreground.js";
 
 export default command({
   summary: "Run a coding agent in a cell: claude, codex, gemini, opencode or one of your own",

@@ -1,3 +1,4 @@
+import { OWN_FAILURE } from "../../protocol/errors.js";
 import { openRelay } from "../../terminal/relay.js";
 import { EscapeFilter } from "../../terminal/escape-filter.js";
 import { descriptorsOf, followRun } from "../../terminal/follow-run.js";
@@ -5,7 +6,6 @@ import { linkToRun, tryLinkToRun } from "../../monitor/control/live-runs.js";
 import { readSavedOutput, type SavedOutput } from "../../monitor/control/saved-output.js";
 import { foldersOf } from "../../protocol/folders.js";
 import { command } from "../command.js";
-import { OWN_FAILURE } from "../foreground.js";
 import { LIVE_RUN_OPTIONS, selectLiveRun } from "../live-command.js";
 
 /** The run is over, so the filter drops escape sequences that query the terminal or set its clipboard. */

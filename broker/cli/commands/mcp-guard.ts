@@ -1,5 +1,6 @@
+import { OWN_FAILURE } from "../../protocol/errors.js";
 import { command } from "../command.js";
-import { OWN_FAILURE, RUN_OPTIONS, requestOf } from "../foreground.js";
+import { RUN_OPTIONS, requestOf } from "../foreground.js";
 
 export default command({
   summary: "Offer guardExec and the scanner to an MCP client, on standard input and output",

@@ -1,8 +1,9 @@
+import { OWN_FAILURE } from "../../protocol/errors.js";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { visible } from "../../protocol/visible.js";
 import { command } from "../command.js";
-import { OWN_FAILURE, RUN_OPTIONS, runInForeground } from "../foreground.js";
+import { RUN_OPTIONS, runInForeground } from "../foreground.js";
 import type { Serve } from "../tool-relay.js";
 
 const TOKEN_VARIABLE = "CELLWARD_MCP_TOKEN";

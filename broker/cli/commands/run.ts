@@ -1,7 +1,8 @@
+import { OWN_FAILURE } from "../../protocol/errors.js";
 import { readFileSync, realpathSync } from "node:fs";
 import { rawPath, type RawPath } from "../../../native/binding/raw-path.js";
 import { command } from "../command.js";
-import { OWN_FAILURE, WORK_OPTIONS, runInForeground } from "../foreground.js";
+import { WORK_OPTIONS, runInForeground } from "../foreground.js";
 
 /** Node decodes its arguments as UTF-8, which would change a name that is not. */
 function lastArguments(count: number): RawPath[] {

@@ -1,4 +1,5 @@
 // The run behind `cellward mcp guard`. This process is always its monitor, since two of the tools use the run directly.
+import { OWN_FAILURE } from "../../protocol/errors.js";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import type { RunState } from "../../library/connection.js";
 import { errorForEnding, type Stream } from "../../library/ending.js";
@@ -7,7 +8,7 @@ import type { LiveRun } from "../../monitor/control/live-run.js";
 import type { RunRequest } from "../../protocol/control/messages.js";
 import { visibleLines } from "../../protocol/visible.js";
 import type { WireClient } from "../../protocol/wire-client.js";
-import { OWN_FAILURE, withRelay } from "../foreground.js";
+import { withRelay } from "../foreground.js";
 import { openToolRelay } from "../tool-relay.js";
 import { guardServer } from "./server.js";
 

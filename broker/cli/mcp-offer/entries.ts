@@ -1,7 +1,7 @@
 // Finds the MCP servers that an agent would start by itself in a workspace.
 import { existsSync } from "node:fs";
 import path from "node:path";
-import { beneath, pathText, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
+import { beneath, foldersUpTo, pathText, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
 import type { AcceptedScope } from "../../../policy/language/accepted-servers.js";
 import { truePath } from "../../../policy/language/true-path.js";
 import { sha256 } from "../../protocol/digest.js";
@@ -21,13 +21,6 @@ export interface Found extends Written {
   readonly writtenName: string;
   /** Why hosting it would remove a guard. */
   readonly guarded?: string;
-}
-
-function projectFolders(workspace: RawPath, startFolder: RawPath): string[] {
-  const folder = pathText(startFolder);
-  return beneath(workspace, startFolder)
-    ? [folder, ...projectFolders(workspace, rawPath(path.dirname(folder)))]
-    : [folder];
 }
 
 async function entriesOf(file: string, isProjects: boolean, workspace: RawPath): Promise<Found[]> {
@@ -53,7 +46,7 @@ export async function findEntries(
   const { user = [], project = [] } = agentFiles(env).get(agent) ?? {};
   const entries: Found[] = [];
   const unreadable: string[] = [];
-  const folders = projectFolders(workspace, startFolder);
+  const folders = foldersUpTo(workspace, startFolder).map(pathText);
   const projectFiles = folders.flatMap((folder) => project.map((name) => path.join(folder, name)));
   for (const file of new Set([...projectFiles, ...user].filter(existsSync)))
     try {

@@ -1,7 +1,8 @@
 // Tells the programs that belong in an agent's cell from its commands.
 import { CELL_HOME, type CellSpec } from "../../../cell-launcher/plan/spec.js";
+import { within } from "../../../cell-launcher/spawn/runtime/exposure.js";
 import { unless } from "../../../native/binding/errno.js";
-import { beneath, type RawPath } from "../../../native/binding/raw-path.js";
+import type { RawPath } from "../../../native/binding/raw-path.js";
 import { UNRESOLVED } from "../../protocol/search-path.js";
 import type { CommandSetup } from "../context.js";
 import { resolveFile } from "../files/resolve.js";
@@ -16,9 +17,6 @@ const PROCESS_TOOLS = ["ps", "pgrep", "pkill", "kill"];
 const LOADS_CODE =
   /^(LD_PRELOAD|LD_AUDIT|GCONV_PATH|OPENSSL_(CONF|MODULES|ENGINES)|BUN_(BE_BUN|OPTIONS|INSPECT\w*)|NODE_(OPTIONS|PATH))$/;
 const HARMLESS_NODE_OPTION = /^(--(max[-_][\w-]+=\d+|no-\w+|enable-source-maps|dns-result-order=\w+))?$/;
-
-export const within = (folders: readonly RawPath[], path: RawPath): boolean =>
-  folders.some((folder) => beneath(folder, path) !== undefined);
 
 /** Whether this exec names the agent's program, itself or as the script of an interpreter. */
 export function namesAgent(
@@ -37,8 +35,8 @@ export function namesAgent(
 
 /** The agent's program is no helper: it may be an interpreter, and then does whatever its arguments say. */
 export function isHelper({ program, parts }: CommandSetup, { path, name, root }: ProgramFile): boolean {
-  if (root?.kind === "cell") return within(["/cellward" as RawPath], path) && !within([CELL_HOME], path);
-  return path !== program && (within(parts, path) || PROCESS_TOOLS.includes(name));
+  if (root?.kind === "cell") return within("/cellward" as RawPath, path) && !within(CELL_HOME, path);
+  return path !== program && (parts.some((part) => within(part, path)) || PROCESS_TOOLS.includes(name));
 }
 
 /** `given` is what the agent's cell started with, and `entries` what an exec passes. */

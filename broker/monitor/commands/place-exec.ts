@@ -7,8 +7,9 @@
 //
 // This keeps commands out of the agent's cell, and does not restrain the agent, which could change the name again.
 import type { CellSpec, SpawnedCell } from "../../../cell-launcher/plan/spec.js";
+import { within } from "../../../cell-launcher/spawn/runtime/exposure.js";
 import { O, openBeneath } from "../../../native/binding/open.js";
-import { beneath, pathText, type RawPath } from "../../../native/binding/raw-path.js";
+import { pathText, type RawPath } from "../../../native/binding/raw-path.js";
 import { identityOf, statusOf } from "../../../native/binding/status.js";
 import { builtIn } from "../../../policy/model/decision.js";
 import { SOCKET_LIMITS } from "../../protocol/limits.js";
@@ -18,7 +19,7 @@ import { rootOf } from "../files/view.js";
 import { holdValue, NEVER_ASKS, type Operation } from "../operation.js";
 import type { ExecRequest } from "../programs/exec.js";
 import { absoluteFrom, type HeldExecutable, resolveExecutable } from "../programs/resolve.js";
-import { isHelper, loadsOtherCode, namesAgent, within } from "./own-programs.js";
+import { isHelper, loadsOtherCode, namesAgent } from "./own-programs.js";
 import { sharedFolders, STAND_IN } from "./places.js";
 
 /** The loader and some libraries can be executed. With the stand-in over one, the agent's own programs would fail. */
@@ -71,8 +72,8 @@ function stepsTo({ view }: Cell, { path, cwd }: AgentExec, { chain }: HeldExecut
 function isChangeable({ view, policy }: Cell, { setup }: AgentCell, step: RawPath): boolean {
   if (rootOf(view, step)?.kind !== "cell") return policy.writable.includes(step);
   // A folder in /tmp that leads to a mount is read-only.
-  const isFixed = step === "/tmp" || view.roots.some(({ path }) => beneath(step, path) !== undefined);
-  return !isFixed && within(["/tmp" as RawPath, ...sharedFolders(setup).map(({ at }) => at)], step);
+  const isFixed = step === "/tmp" || view.roots.some(({ path }) => within(step, path));
+  return !isFixed && (within("/tmp" as RawPath, step) || sharedFolders(setup).some(({ at }) => within(at, step)));
 }
 
 function wayFor(cell: Cell, request: AgentExec, held: HeldExecutable, isStarting: boolean): PlacedExec["way"] {

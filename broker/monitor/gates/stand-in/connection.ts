@@ -7,7 +7,7 @@ import type { Descriptor } from "../../../../native/binding/descriptor.js";
 import { SystemError } from "../../../../native/binding/errno.js";
 import { Owner } from "../../../../native/binding/owner.js";
 import { peerOf } from "../../../../native/binding/unix-socket.js";
-import { messageOf } from "../../../protocol/errors.js";
+import { CANNOT_RUN, messageOf, NOT_FOUND, OWN_FAILURE } from "../../../protocol/errors.js";
 import { SOCKET_LIMITS } from "../../../protocol/limits.js";
 import { visible, visiblePath } from "../../../protocol/visible.js";
 import { changesTo } from "../../commands/environment.js";
@@ -29,8 +29,8 @@ interface Agent {
 
 const { SIGHUP, SIGINT, SIGQUIT, SIGTERM } = constants.signals;
 const ENDING_SIGNALS: readonly number[] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
-/** With 2, an agent's hook shows its standard error to the model. The others are those of `cellward run`. */
-const EXIT = { hasRefusals: 2, ownFailure: 125, cannotRun: 126, notFound: 127 } as const;
+/** With this exit code, an agent's hook shows its standard error to the model. */
+const HAS_REFUSALS = 2;
 
 export class StandInConnection implements Disposable {
   readonly #owner = new Owner();
@@ -97,7 +97,7 @@ export class StandInConnection implements Disposable {
     if (path === REFUSALS_PROGRAM || (/^-l?c$/.test(argv.at(-2) ?? "") && argv.at(-1) === REFUSALS_PROGRAM)) {
       const untold = this.agent.takeUntold();
       for (const message of untold) this.#print(message);
-      return { code: untold.length > 0 ? EXIT.hasRefusals : 0 };
+      return { code: untold.length > 0 ? HAS_REFUSALS : 0 };
     }
 
     const { signal } = this.#closing;
@@ -108,11 +108,11 @@ export class StandInConnection implements Disposable {
       const request = { ...handed, cells, changes: changesTo(this.agent.env, env) };
       this.#command = await submit(running.cell, runCommand, request, signal);
     } catch (error) {
-      if (error instanceof Refusal) return { code: EXIT.cannotRun };
+      if (error instanceof Refusal) return { code: CANNOT_RUN };
       if (!(error instanceof SystemError)) throw error;
       const isMissing = error.code === "ENOENT";
       this.#print(`${visiblePath(path)}: ${isMissing ? "not found among what a command can see" : error.message}`);
-      return { code: isMissing ? EXIT.notFound : EXIT.cannotRun };
+      return { code: isMissing ? NOT_FOUND : CANNOT_RUN };
     }
     for (const descriptor of this.#descriptors) descriptor[Symbol.dispose]();
     // The stand-in may have gone meanwhile.
@@ -130,7 +130,7 @@ export class StandInConnection implements Disposable {
   /** `cause` has been made visible. */
   fail(cause: string): void {
     this.#print(cause);
-    this.#end({ code: EXIT.ownFailure });
+    this.#end({ code: OWN_FAILURE });
   }
 
   /** The stand-in writes it to its standard error, since that could block the monitor. */

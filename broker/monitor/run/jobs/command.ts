@@ -5,15 +5,13 @@ import type { Run, RunningCell } from "../../context.js";
 import { runProgram } from "../../programs/run-program.js";
 import { submit } from "../../pipeline.js";
 import { Refusal } from "../../refusal.js";
+import { CANNOT_RUN, NOT_FOUND } from "../../../protocol/errors.js";
 import { visiblePath } from "../../../protocol/visible.js";
 import type { CommandJob } from "../../../protocol/control/jobs.js";
 import { requireReadable } from "../denied-folder.js";
 
 export type Started = Pick<RunningCell, "exited" | "signal" | "onStopped" | "freeze">;
 
-/** The exit codes that a shell would give. */
-const CANNOT_RUN = 126;
-const NOT_FOUND = 127;
 const PROGRAM_ERRNOS: readonly number[] = [
   ERRNO.ENOENT,
   ERRNO.ENOTDIR,

@@ -5,6 +5,7 @@ import { namesIn, statusAt } from "../../../../../cell-launcher/spawn/runtime/ex
 import {
   beneath,
   components,
+  foldersUpTo,
   joinPath,
   parentPath,
   rawPath,
@@ -123,19 +124,13 @@ export class Places {
     if (written.startsWith(AT_START))
       return under("project", this.startFolder, this.startFolder, rawPath(written.slice(AT_START.length)));
     if (!written.startsWith(ABOVE))
-      return this.#projectFolders().flatMap((folder) => under("project", folder, folder, rawPath(written)));
+      return foldersUpTo(this.workspace, this.startFolder)
+        .reverse()
+        .flatMap((folder) => under("project", folder, folder, rawPath(written)));
     const found: Place[] = [];
     for (let folder = parentPath(this.workspace); folder !== top; folder = parentPath(folder))
       found.unshift(...under("above", folder, folder, rawPath(written.slice(ABOVE.length))));
     return found;
-  }
-
-  /** From the top of the workspace down to the start folder. */
-  #projectFolders(): RawPath[] {
-    const folders = [];
-    for (let folder = this.startFolder; beneath(this.workspace, folder); folder = parentPath(folder))
-      folders.unshift(folder);
-    return [this.workspace, ...folders];
   }
 
   /** As it is shown to the user. */
