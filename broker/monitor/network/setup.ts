@@ -1,6 +1,7 @@
 // Sets up a cell's way to the network. It gets listening sockets, and the proxy serves them. The monitor reads none of it.
 import type { Cell } from "../context.js";
-import { clientSettings, layOut, nameFiles, proxyVariables } from "./layout.js";
+import { clientSettings } from "./client-settings.js";
+import { layOut, nameFiles, proxyVariables } from "./layout.js";
 import { CellListeners } from "./listeners.js";
 import { Owner } from "../../../native/binding/owner.js";
 import { certificatesIn } from "./pem.js";
