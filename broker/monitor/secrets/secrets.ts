@@ -8,6 +8,7 @@ import type { Environment } from "../../protocol/folders.js";
 import type { Credential, Placeholder } from "../../protocol/proxy/messages.js";
 import type { HeldLogin } from "./login/held-login.js";
 import { describeSource, readSecret } from "./sources.js";
+import { type UsersLogin, UsersLogins } from "./users-logins.js";
 import type { Witness } from "./witness.js";
 
 export interface SecretEndpoint {
@@ -26,10 +27,13 @@ export interface Secrets {
   /** Makes `login` the one that the agent's model route uses. */
   useLogin(login: HeldLogin): void;
   loginOf(policy: Policy): HeldLogin | undefined;
+  /** Watches a login from the user's settings, and returns the placeholder that stands for it in a cell. */
+  offerLogin(login: UsersLogin): string;
 }
 
 export function openSecrets(callerEnv: Environment, witness: Witness): Secrets {
   const loaded = new Map<string, Credential>();
+  const usersLogins = new UsersLogins(witness);
   let heldLogin: HeldLogin | undefined;
 
   for (const name of [...PROXY_VARIABLES.https, ...PROXY_VARIABLES.http]) {
@@ -65,5 +69,6 @@ export function openSecrets(callerEnv: Environment, witness: Witness): Secrets {
       heldLogin = login;
     },
     loginOf: ({ network }) => (network.model?.login ? heldLogin : undefined),
+    offerLogin: (login) => usersLogins.offer(login),
   };
 }
