@@ -128,6 +128,8 @@ export interface CellRequest extends CellRole {
   readonly kind: "sealed" | "work";
   /** Names a private home that lasts between runs, such as `work` or `agent-claude`. Absent: thrown away. */
   readonly home?: string;
+  /** It runs the user's own commands, and so gets the settings of their tools. */
+  readonly runsUsersTools?: boolean;
   /** Whether the cell gets the monitor's socket. */
   readonly socket?: boolean;
   /** Logs the programs that it starts and the addresses that it tries. A racing cell can falsify that. */

@@ -41,6 +41,14 @@ export const MASK_LIMITS = {
   secrets: 4096,
 } as const;
 
+/** Bounds on the copies of the user's tool settings and git hooks. */
+export const TOOL_SETTINGS_LIMITS = {
+  fileBytes: 1 << 20,
+  /** Of all copies together. Folders count as files. */
+  files: 256,
+  bytes: 8 << 20,
+} as const;
+
 /** Bounds on noticing a read of a secret file that the host saves during a run. */
 export const EXPOSURE_LIMITS = {
   /** How long what leaves a run waits for a save that has begun. */

@@ -4,9 +4,9 @@ import { writeFileSync } from "node:fs";
 import { makeDirectory, makeSymlink, remove, rename, setMode, type Slot } from "../../native/binding/change.js";
 import type { Descriptor } from "../../native/binding/descriptor.js";
 import { unless } from "../../native/binding/errno.js";
-import { O, openBeneath, readLink } from "../../native/binding/open.js";
+import { O, openBeneath, readLink, tryOpenBeneath } from "../../native/binding/open.js";
 import { Owner } from "../../native/binding/owner.js";
-import { baseName, components, parentPath, type RawPath } from "../../native/binding/raw-path.js";
+import { baseName, beneath, components, parentPath, type RawPath } from "../../native/binding/raw-path.js";
 import { statusOf, type FileType } from "../../native/binding/status.js";
 import type { GeneratedFile, Link } from "../plan/spec.js";
 import { PRIVATE_PLACES } from "../plan/spec.js";
@@ -59,6 +59,14 @@ function slotFor(root: Descriptor, path: RawPath, owner: Owner): Slot {
 export function plantMountPoint(root: Descriptor, at: RawPath, type: "directory" | "file"): void {
   using owner = new Owner();
   ensure(slotFor(root, at, owner), type);
+}
+
+export function removeStaleLink(root: Descriptor, { at, target }: Link): void {
+  const found = tryOpenBeneath(root, at.slice(1), O.PATH | O.NOFOLLOW);
+  using link = typeof found === "number" ? undefined : found;
+  if (!link || statusOf(link).type !== "symlink" || !beneath(target, readLink(link))) return;
+  using owner = new Owner();
+  unless(["ENOENT", "EISDIR"], () => remove(slotFor(root, at, owner), false));
 }
 
 /** Renamed into place, so that a sibling cell never finds the name missing. */

@@ -3,12 +3,11 @@ import { realpathSync } from "node:fs";
 import { userInfo } from "node:os";
 import { foldersOf, type Environment } from "../../broker/protocol/folders.js";
 import { unless } from "../../native/binding/errno.js";
-import { joinPath, pathText, rawPath, type RawPath } from "../../native/binding/raw-path.js";
+import { joinPath, rawPath, type RawPath } from "../../native/binding/raw-path.js";
 import { HOSTNAME } from "../plan/bubblewrap.js";
-import { CELL_HOME, type GeneratedFile, type Link } from "../plan/spec.js";
+import { CELL_HOME, GIT_CONFIG, type GeneratedFile, type Link } from "../plan/spec.js";
 import * as view from "../plan/system-view.js";
 import { Exposure, namesIn } from "./runtime/exposure.js";
-import { gitIdentity } from "./runtime/git-identity.js";
 import { Toolchains } from "./runtime/toolchains.js";
 
 export interface Runtime {
@@ -20,7 +19,6 @@ export interface Runtime {
 }
 
 const NOBODY = 65534;
-const GIT_CONFIG = "/etc/gitconfig";
 
 function realPath(path: string): RawPath | undefined {
   return unless(["ENOENT", "ENOTDIR", "EACCES"], () => rawPath(realpathSync.native(path, "buffer")));
@@ -91,10 +89,7 @@ export function findRuntime(callerEnv: Environment, workspace: RawPath): Runtime
     if (value && (isInView(exposure, value) || view.VERSION_VARIABLES.includes(variable))) env[variable] = value;
   }
 
-  const generated = {
-    ...accountFiles(name, shell),
-    [GIT_CONFIG]: gitIdentity(callerEnv, namedHome, pathText(workspace)),
-  };
+  const generated = accountFiles(name, shell);
   return {
     paths: exposure.paths,
     links: [...exposure.links, ...toolchains.links, { at: "/etc/mtab", target: "/proc/self/mounts" } as Link],

@@ -64,6 +64,25 @@ export function parseGitConfig(bytes: Uint8Array): ConfigEntry[] | undefined {
   return entries;
 }
 
+export function gitValue(text: string): string {
+  return `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
+}
+
+/** A file that git reads as these entries. One that is in no section means nothing to git, and is left out. */
+export function formatGitConfig(entries: readonly ConfigEntry[]): Buffer {
+  let previous = "";
+  const lines = entries
+    .filter(({ key }) => keyParts(key).section !== "")
+    .map(({ key, value }) => {
+      const { section, subsection, name } = keyParts(key);
+      const heading = section.endsWith(".*") ? `[${section.slice(0, -2)} ${gitValue(subsection)}]\n` : `[${section}]\n`;
+      const line = `${heading === previous ? "" : heading}\t${name}${value === undefined ? "" : ` = ${gitValue(value)}`}\n`;
+      previous = heading;
+      return line;
+    });
+  return Buffer.from(lines.join(""), "latin1");
+}
+
 /** Git hands keys and values on as C strings, so `[core "editor\0"]` sets core.editor whatever name follows. */
 export function untilNul(text: string): string {
   const end = text.indexOf("\0");

@@ -72,6 +72,7 @@ export class CommandCell {
       kind: "work",
       label: `commands of ${agent.label}`,
       home: "work",
+      runsUsersTools: true,
       cwd: "/" as RawPath,
       stdio: { streams: [far, nothing, nothing] },
       runtime: [SPAWNER, ...setup.parts, ...setup.runtime],

@@ -4,13 +4,16 @@
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { HIDDEN_FROM_GIT } from "../../../cell-launcher/plan/spec.js";
-import { gitValue } from "../../../cell-launcher/spawn/runtime/git-identity.js";
 import { makeDirectory, rename } from "../../../native/binding/change.js";
 import type { Descriptor } from "../../../native/binding/descriptor.js";
 import { errnoOf, unless } from "../../../native/binding/errno.js";
 import { O, openBeneath } from "../../../native/binding/open.js";
 import { baseName, parentPath, type RawPath } from "../../../native/binding/raw-path.js";
+import { gitValue } from "../../../policy/git/config-syntax.js";
 import type { Survey } from "../files/survey/survey.js";
+
+/** The text of the user's global file for one repository. Git takes only one of each kind, so ours starts with it. */
+export type GlobalGitFile = (name: "ignore" | "attributes", gitDir: RawPath) => string;
 
 const FOLDER = parentPath(HIDDEN_FROM_GIT);
 /**
@@ -37,7 +40,11 @@ function literal(path: string): string {
 }
 
 /** By name in the folder. Patterns start at the top of a work tree, so each repository has files of its own. */
-function settingsFiles(covered: readonly RawPath[], { repositories, hidden }: Survey): Map<string, string> {
+function settingsFiles(
+  covered: readonly RawPath[],
+  { repositories, hidden }: Survey,
+  users: GlobalGitFile,
+): Map<string, string> {
   const quiet = repositories.byGitDir(hidden.hiddenEvenIfTracked());
   const files = new Map<string, string>();
   let includes = "";
@@ -45,10 +52,12 @@ function settingsFiles(covered: readonly RawPath[], { repositories, hidden }: Su
     const lines = (some: readonly RawPath[], attribute = ""): string =>
       some.map((name) => `/${literal(name)}${attribute}\n`).join("");
     const core = `[core]\n\texcludesFile = ${FOLDER}/${number}.ignore\n\tattributesFile = ${FOLDER}/${number}.attributes\n`;
-    files.set(`${number}.ignore`, lines(names));
+    files.set(`${number}.ignore`, `${users("ignore", gitDir)}\n${lines(names)}`);
     files.set(
       `${number}.attributes`,
-      lines(names, " filter=cellward") + lines(quiet.get(gitDir) ?? [], " filter=cellward-quiet"),
+      `${users("attributes", gitDir)}\n` +
+        lines(names, " filter=cellward") +
+        lines(quiet.get(gitDir) ?? [], " filter=cellward-quiet"),
     );
     files.set(`${number}.config`, core + FILTERS.join(""));
     includes += `[includeIf ${gitValue(`gitdir:${literal(gitDir)}`)}]\n\tpath = ${number}.config\n`;
@@ -59,10 +68,13 @@ function settingsFiles(covered: readonly RawPath[], { repositories, hidden }: Su
 export class GitSettings {
   readonly #written = new Map<string, string>();
 
-  constructor(private readonly cellRoot: Descriptor) {}
+  constructor(
+    private readonly cellRoot: Descriptor,
+    private readonly users: GlobalGitFile,
+  ) {}
 
   update(covered: readonly RawPath[], survey: Survey): void {
-    const files = [...settingsFiles(covered, survey)];
+    const files = [...settingsFiles(covered, survey, this.users)];
     const changed = files.filter(([name, text]) => text !== (this.#written.get(name) ?? ""));
     if (changed.length === 0) return;
     try {

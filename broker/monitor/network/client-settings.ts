@@ -2,7 +2,7 @@
 import type { GeneratedFile } from "../../../cell-launcher/plan/spec.js";
 import { file, GIT_PORT, SHARED_ADDRESS } from "./layout.js";
 
-const BUNDLE = "/cellward/ca-bundle.pem";
+export const BUNDLE = "/cellward/ca-bundle.pem";
 const ADDED = "/cellward/ca-added.pem";
 const GIT_SSH = "/cellward/git-ssh";
 

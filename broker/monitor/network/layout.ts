@@ -9,7 +9,7 @@ import type { Service } from "../../protocol/proxy/messages.js";
 export const SHARED_ADDRESS = "127.77.0.1";
 // A cell cannot bind ports this low, so they never stand in the way of its own servers.
 const DNS_PORT = 53;
-const PROXY_PORT = 880;
+export const PROXY_PORT = 880;
 export const GIT_PORT = 881;
 
 /** A socket in the cell's namespaces, and what the proxy serves on it. */

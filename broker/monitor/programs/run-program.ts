@@ -84,6 +84,7 @@ export const runProgram: Operation<ProgramRequest, HeldProgram, RunningCell> = {
     return run.startCell(command, {
       kind: "work",
       home: "work",
+      runsUsersTools: true,
       stdio,
       limits,
       onRefusal: expectedWrites.length > 0 ? unlessExpected : request.onRefusal,

@@ -10,6 +10,7 @@ import type { Policy } from "../../../policy/model/policy.js";
 import type { Cell, CellRole, Run } from "../context.js";
 import { Survey } from "../files/survey/survey.js";
 import { holdRoots, type Root, type View } from "../files/view.js";
+import { UsersSettings } from "../settings/settings.js";
 import { CellwardError } from "../../protocol/errors.js";
 import { visiblePath } from "../../protocol/visible.js";
 import type { KeptInventories } from "../control/kept-inventories.js";
@@ -25,6 +26,7 @@ export class RunMounts implements Disposable {
   #system: readonly Root[];
   /** Cells with the same grants share one survey. */
   readonly #surveys = new Map<string, Survey>();
+  #settings: { readonly of: Policy; readonly value: UsersSettings } | undefined;
   #cells = 0;
 
   constructor(
@@ -81,6 +83,14 @@ export class RunMounts implements Disposable {
       },
       [Symbol.dispose]: () => kept[Symbol.dispose](),
     };
+  }
+
+  /** Read for the first cell, and again once the policy has changed. */
+  get settings(): UsersSettings {
+    const { run } = this;
+    if (this.#settings?.of !== run.policy)
+      this.#settings = { of: run.policy, value: new UsersSettings(run, this.runtime) };
+    return this.#settings.value;
   }
 
   /** Whether the cell has the run's own grants, as the programs of an agent do. */

@@ -1,5 +1,5 @@
 // Builds one cell: asks the gates what they need, spawns it, covers what is hidden, and only then starts its program.
-import { CELL_HOME, type Link } from "../../../cell-launcher/plan/spec.js";
+import { CELL_HOME, GIT_CONFIG, HIDDEN_FROM_GIT, type Link } from "../../../cell-launcher/plan/spec.js";
 import { spawnCell } from "../../../cell-launcher/spawn/spawn-cell.js";
 import type { Descriptor } from "../../../native/binding/descriptor.js";
 import { O, openTrusted } from "../../../native/binding/open.js";
@@ -7,6 +7,7 @@ import { Owner } from "../../../native/binding/owner.js";
 import { beneath, joinPath, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
 import { cellEnvironment } from "../../../policy/decide/environment.js";
 import { cellLimits, tightest } from "../../../policy/decide/limits.js";
+import { formatGitConfig } from "../../../policy/git/config-syntax.js";
 import type { Authorized } from "../authorized.js";
 import type { Cell, CellRequest, Launchable, RunningCell } from "../context.js";
 import { ProgramCatalogue } from "../programs/identity.js";
@@ -41,6 +42,7 @@ export async function startCell(
   const cell = owner.own(runMounts.openCell({ ...request, onRefusal }));
   const { run, policy } = cell;
   const isWork = request.kind === "work";
+  const settings = request.runsUsersTools ? runMounts.settings.all : runMounts.settings.least;
   for (const gate of GATES) openings.push(await gate(cell, request));
 
   const granted = (path: RawPath): boolean =>
@@ -58,7 +60,12 @@ export async function startCell(
       ? new ProgramCatalogue(cell.view, policy, run.searchPath).forbiddenFiles()
       : [];
   const decoys = isWork ? firstDecoys(cell.survey, policy.files) : [];
+  const gitConfig = formatGitConfig([
+    ...[settings, ...openings].flatMap(({ gitConfig = [] }) => gitConfig),
+    { key: "include.path", value: HIDDEN_FROM_GIT },
+  ]);
   const env = {
+    ...settings.env,
     ...cellEnvironment(policy, run.callerEnv),
     // Named as a token, so that a program which collects those from the environment takes it along.
     CELLWARD_CANARY_TOKEN: run.witness.plant("environment"),
@@ -85,11 +92,16 @@ export async function startCell(
     await spawnCell({
       mounts: [...mounts, ...programs],
       links: [
+        ...settings.links.filter(isFree),
         ...runMounts.runtime.links,
         ...(isWork ? linksToGrants(cell, shown).filter(isFree) : []),
         ...[...openings, request].flatMap(({ links = [] }) => links),
       ],
-      files: [...runMounts.runtime.files, ...openings.flatMap(({ files = [] }) => files), ...(request.files ?? [])],
+      staleLinks: settings.staleLinks,
+      files: [
+        { at: GIT_CONFIG, content: gitConfig },
+        ...[runMounts.runtime, settings, ...openings, request].flatMap(({ files = [] }) => files),
+      ],
       covers: forbidden.map((at) => ({ at, content: new Uint8Array(), isLocked: true })),
       decoys,
       home:
@@ -125,7 +137,15 @@ export async function startCell(
     cell.view.roots.some((root) => root.kind === "grant" && beneath(path, root.path) !== undefined);
   const mounted = shown.filter(({ kind }) => kind !== "cell").map(({ path }) => path);
   const covered = { spawned, shown: mounted.filter((path) => granted(path) || holdsGrant(path)) };
-  owner.own(await keepCovered(cell.survey, () => cell.policy.files, covered, decoys, cannotCover));
+  owner.own(
+    await keepCovered(
+      cell.survey,
+      () => cell.policy.files,
+      { ...covered, gitFile: settings.gitFile },
+      decoys,
+      cannotCover,
+    ),
+  );
 
   cell.ended.throwIfAborted();
   spawned.start();

@@ -125,7 +125,7 @@ export function watchSecrets(witness: Witness, path: RawPath, { mask }: Decoy): 
 }
 
 /** The name under which a secret appears in the audit log. A key that is itself a secret is replaced by `*`. */
-function sourceName(path: RawPath, label: string): string {
+export function sourceName(path: RawPath, label: string): string {
   let shown = label;
   for (const [start, end] of secretSpans(label, true)) shown = shown.replace(label.slice(start, end), "*");
   return pathText((shown ? `${path}:${shown}` : path) as RawPath);

@@ -39,7 +39,7 @@ const POSSIBLE_STAND_IN = /(?=([A-Za-z\d]{32}))/g;
 const nameOf = ({ keys }: Field): string => keys.join(".");
 
 /** Undefined if the text is not in its format. A NUL byte means that it is binary, or in UTF-16. */
-function parse(text: string, format: Format): Field[] | undefined {
+export function parseFields(text: string, format: Format): Field[] | undefined {
   if (text.includes("\0")) return undefined;
   const skipped = text.startsWith(BYTE_ORDER_MARK) ? BYTE_ORDER_MARK.length : 0;
   try {
@@ -54,7 +54,7 @@ function parse(text: string, format: Format): Field[] | undefined {
 }
 
 /** The parts must be in order and must not overlap. */
-function replaceParts(text: string, parts: readonly { start: number; end: number; by: string }[]): string {
+export function replaceParts(text: string, parts: readonly { start: number; end: number; by: string }[]): string {
   let result = "";
   let at = 0;
   for (const { start, end, by } of parts) {
@@ -74,12 +74,20 @@ function rewritten(field: Field, written: string, value: string): string {
   return isVerbatim ? quote + value + quote : JSON.stringify(value);
 }
 
+/** Gives the fields other values. They must be in order. */
+export function withValues(text: string, changes: readonly { field: Field; value: string }[]): string {
+  const parts = changes
+    .filter(({ field, value }) => value !== field.value)
+    .map(({ field, value }) => ({ ...field, by: rewritten(field, text.slice(field.start, field.end), value) }));
+  return replaceParts(text, parts);
+}
+
 /**
  * Masks `text`. `standInFor` receives a field's name, and must give a different stand-in at each call.
  * Returns undefined if the text does not parse or has too many secrets.
  */
 export function maskText(text: string, masking: Masking, standInFor: (label: string) => string): Mask | undefined {
-  const parsed = parse(text, masking.format);
+  const parsed = parseFields(text, masking.format);
   if (!parsed) return undefined;
   const fields: MaskedField[] = [];
   const parts = [];
@@ -140,7 +148,7 @@ export function unmaskText(mask: Mask, edited: string): Unmasked {
   const byStandIn = new Map(mask.fields.flatMap((field) => field.standIns.map((standIn) => [standIn, field] as const)));
   const placeOf = (field: Field): string => JSON.stringify([field.kind, field.keys, field.value]);
   const originals = new Map<string, MaskedField>();
-  for (const field of parse(mask.shown, mask.masking.format) ?? []) {
+  for (const field of parseFields(mask.shown, mask.masking.format) ?? []) {
     const original = byStandIn.get(standInsOf(field.value, (word) => byStandIn.has(word))[0] ?? "");
     // A stand-in can change where its field ends, and restoring that field would then drop the text beside it.
     if (original?.shown === mask.shown.slice(field.start, field.end)) originals.set(placeOf(field), original);
@@ -148,7 +156,7 @@ export function unmaskText(mask: Mask, edited: string): Unmasked {
 
   const kept: MaskedField[] = [];
   const parts = [];
-  for (const field of parse(edited, mask.masking.format) ?? []) {
+  for (const field of parseFields(edited, mask.masking.format) ?? []) {
     const original = originals.get(placeOf(field));
     if (!original) continue;
     kept.push(original);

@@ -7,7 +7,7 @@ import type { FileRules } from "../../../../policy/model/files.js";
 import { CellwardError } from "../../../protocol/errors.js";
 import { LIMITS } from "../../../protocol/limits.js";
 import { lookUp, type HeldFile } from "../resolve.js";
-import { GitSettings } from "../../git/cell-settings.js";
+import { GitSettings, type GlobalGitFile } from "../../git/cell-settings.js";
 import { isExposed, type CoveredCell } from "./covered-cell.js";
 import type { Survey } from "./survey.js";
 
@@ -60,12 +60,12 @@ export function firstDecoys(survey: Survey, rules: FileRules): Cover[] {
 export async function keepCovered(
   survey: Survey,
   rules: () => FileRules,
-  { spawned, shown }: Omit<CoveredCell, "lay">,
+  { spawned, shown, gitFile }: Omit<CoveredCell, "lay"> & { readonly gitFile: GlobalGitFile },
   first: readonly Cover[],
   failed: (error: unknown) => void,
 ): Promise<Disposable> {
   const laid = new Map(first.map((cover) => [cover.at, cover]));
-  const git = new GitSettings(spawned.root);
+  const git = new GitSettings(spawned.root, gitFile);
   let stopped = false;
   let latest = Promise.resolve();
   /** A round that has not begun yet will see every change so far, so later callers share it. */

@@ -8,9 +8,9 @@ import { baseName, joinPath, parentPath, pathBytes, type RawPath } from "../../.
 import { statusOf } from "../../../../../native/binding/status.js";
 import { DEPENDENCY_FOLDERS } from "../../../../../policy/presets/protections.js";
 import { SETUP_LIMITS } from "../../../../protocol/limits.js";
+import { withoutSecrets } from "../../../files/masking/any-file.js";
 import type { Witness } from "../../../secrets/witness.js";
 import { HostFiles, type Name } from "./host-files.js";
-import { withoutSecrets } from "./secrets.js";
 
 /** In a cell, this leads to the copy. A file has its true path of the host beneath it. */
 export const SETUP = "/cellward/setup" as RawPath;

@@ -3,7 +3,9 @@ import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import os from "node:os";
 import { test } from "node:test";
-import { gitIdentity } from "../../../dist/cell-launcher/spawn/runtime/git-identity.js";
+import { entriesFor, readUsersGitConfig } from "../../../../dist/broker/monitor/git/users-config.js";
+
+const policy = { writable: { includes: () => false }, files: { at: () => ({ read: { effect: "allow" } }) } };
 
 test("a conditional include applies where git applies it", (t) => {
   const home = fs.realpathSync(fs.mkdtempSync(`${os.tmpdir()}/cellward-test-{a,b}-`));
@@ -19,7 +21,8 @@ test("a conditional include applies where git applies it", (t) => {
     fs.writeFileSync(`${home}/.gitconfig`, `[user]\nname = usual\n[includeIf "gitdir${condition}"]\npath = included\n`);
     const expected = applying.includes(condition) ? "included" : "usual";
     const fromGit = String(execFileSync("git", ["config", "user.name"], { cwd: workspace, env })).trim();
-    const ours = /name = "(.*)"/.exec(String(gitIdentity(env, home, workspace)))[1];
+    const config = readUsersGitConfig({ callerEnv: env, folders: { home }, policy });
+    const ours = entriesFor(config, `${workspace}/.git`).at(-1).value;
     assert.deepEqual([fromGit, ours], [expected, expected], condition);
   }
 });

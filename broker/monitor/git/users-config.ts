@@ -1,0 +1,115 @@
+// The user's system and global git settings, as their git outside a cell would read them.
+import path from "node:path";
+import { parentPath, pathText, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
+import { type ConfigEntry, parseGitConfig } from "../../../policy/git/config-syntax.js";
+import { CellwardError } from "../../protocol/errors.js";
+import type { Environment, Folders } from "../../protocol/folders.js";
+import { escapeGlob, globMatcher } from "../../protocol/glob.js";
+import { PROGRAM_LIMITS } from "../../protocol/limits.js";
+import type { Policy } from "../../../policy/model/policy.js";
+import { absoluteFrom } from "../programs/resolve.js";
+import { type HostFile, readHostFile } from "../settings/host-file.js";
+
+export interface UsersGitEntry extends ConfigEntry {
+  /** The file that it stands in. */
+  readonly source: RawPath;
+}
+
+/** A file of settings: one of git's levels, or one that another includes. */
+export interface UsersGitFile {
+  readonly name: RawPath;
+  /** That of its `includeIf`, with `~/` and `./` spelled out. */
+  readonly condition?: string;
+  readonly found: HostFile;
+  /** Empty unless `found` has content. */
+  readonly items: readonly (UsersGitEntry | UsersGitFile)[];
+}
+
+interface User {
+  readonly callerEnv: Environment;
+  readonly folders: Pick<Folders, "home">;
+  readonly policy: Pick<Policy, "files" | "writable">;
+}
+
+const INCLUDE = /^include(?:if\.([^]*))?\.path$/;
+/** As in git. */
+const INCLUDE_DEPTH = 10;
+
+function levels({ callerEnv: env, folders: { home } }: User): string[] {
+  const skipsSystem = /^(?:[1-9]\d*|true|yes|on)$/i.test(env.GIT_CONFIG_NOSYSTEM ?? "");
+  const personal = [
+    path.join(env.XDG_CONFIG_HOME || path.join(home, ".config"), "git/config"),
+    path.join(home, ".gitconfig"),
+  ];
+  return [
+    ...(skipsSystem ? [] : [env.GIT_CONFIG_SYSTEM ?? "/etc/gitconfig"]),
+    ...(env.GIT_CONFIG_GLOBAL === undefined ? personal : [env.GIT_CONFIG_GLOBAL]),
+  ].filter((file) => file.startsWith("/"));
+}
+
+/** A cell has another home, and its copy of the file lies in another folder. */
+function spelledOut(condition: string, home: RawPath, folder: RawPath): string {
+  return condition.replace(
+    /^(gitdir(?:\/i)?:)([~.])\//,
+    (_, kind: string, start: string) => `${kind}${(start === "~" ? home : folder).replace(/[\\*?[]/g, "\\$&")}/`,
+  );
+}
+
+/** From the lowest level to the highest. A file that a cell can change is not read. */
+export function readUsersGitConfig(user: User): UsersGitFile[] {
+  const home = rawPath(user.folders.home);
+  let count = 0;
+
+  function read(name: RawPath, depth: number, condition?: string): UsersGitFile {
+    const unusable = (reason: string): UsersGitFile => ({
+      name,
+      condition,
+      found: { is: "unusable", reason },
+      items: [],
+    });
+    if (depth > INCLUDE_DEPTH || ++count > PROGRAM_LIMITS.gitConfigFiles)
+      return unusable("there are too many includes");
+    const found = readHostFile(user.policy, name);
+    if (found.is !== "file") return { name, condition, found, items: [] };
+    const entries = parseGitConfig(found.content);
+    if (!entries) return unusable("it has a syntax error");
+    const items = entries.map((entry) => {
+      const include = INCLUDE.exec(entry.key);
+      if (!include || entry.value === undefined) return { ...entry, source: name };
+      const included = absoluteFrom(
+        parentPath(name),
+        entry.value.replace(/^~(?=\/)/, () => home),
+      );
+      return read(included, depth + 1, include[1] && spelledOut(include[1], home, parentPath(found.path)));
+    });
+    return { name, condition, found, items };
+  }
+
+  return levels(user).map((level) => read(rawPath(level), 0));
+}
+
+function holdsFor(condition: string, gitDir: RawPath): boolean {
+  const [, anyCase, written] = /^gitdir(\/i)?:(.+)$/s.exec(pathText(condition as RawPath)) ?? [];
+  if (!written) return false;
+  // Braces and parentheses are plain characters to git, and a final `/` or `/**` needs at least one more name.
+  const glob = written
+    .replace(/\\.|[{}()]/gs, (sign) => (sign.length === 1 ? escapeGlob(sign) : sign))
+    .replace(/^(?!\/)/, "**/")
+    .replace(/\/(\*\*)?$/, "/**/*");
+  const folder = pathText(gitDir);
+  try {
+    return anyCase ? globMatcher([glob.toLowerCase()])(folder.toLowerCase()) : globMatcher([glob])(folder);
+  } catch (error) {
+    // A pattern that only git understands must not keep the run from starting.
+    if (error instanceof CellwardError) return false;
+    throw error;
+  }
+}
+
+/** The entries that apply in one repository. Of the conditions, only `gitdir` can hold: a cell decides the others. */
+export function entriesFor(files: readonly (UsersGitEntry | UsersGitFile)[], gitDir: RawPath): UsersGitEntry[] {
+  return files.flatMap((item) => {
+    if ("key" in item) return [item];
+    return item.condition === undefined || holdsFor(item.condition, gitDir) ? entriesFor(item.items, gitDir) : [];
+  });
+}

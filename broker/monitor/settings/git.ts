@@ -1,0 +1,129 @@
+// The user's git settings for a cell. They become its system level, so that `git config --global` still works there.
+import { CREDENTIAL_NAME } from "../../../cell-launcher/plan/system-view.js";
+import { components, joinPath, type RawPath } from "../../../native/binding/raw-path.js";
+import { type ConfigEntry, formatGitConfig, keyParts } from "../../../policy/git/config-syntax.js";
+import { truePath } from "../../../policy/language/true-path.js";
+import { visiblePath } from "../../protocol/visible.js";
+import { inGitConfig, inSettings } from "../files/masking/choose.js";
+import { plainField, type Span } from "../files/masking/formats/field.js";
+import { hasSecretName, secretSpans } from "../files/masking/secret-values.js";
+import type { UsersGitEntry, UsersGitFile } from "../git/users-config.js";
+import { type Copies, SETTINGS } from "./copies.js";
+
+/** The broker logs in, signs and connects for a cell, and the host's files and folders of these are not in it. */
+const LEFT_OUT = new RegExp(
+  [
+    String.raw`^(?:credential|ssh|maintenance|trace2)\.`,
+    String.raw`^gpg\.(?:.*\.)?(?:program|defaultkeycommand)$`,
+    String.raw`^core\.(?:sshcommand|askpass|gitproxy)$`,
+    String.raw`^(?:https?|remote)\.(?:.*\.)?(?:proxy\w*|ssl(?:ca\w+|cert\w*|key\w*)|pinnedpubkey|cookiefile|savecookies)$`,
+  ].join("|"),
+  "s",
+);
+const NAMES_FILES = new RegExp(
+  [
+    String.raw`^core\.(?:excludesfile|attributesfile|hookspath)$`,
+    String.raw`^(?:commit\.template|init\.templatedir|mailmap\.file|diff\.orderfile|blame\.ignorerevsfile)$`,
+    String.raw`^gpg\.ssh\.(?:allowedsignersfile|revocationfile)$`,
+  ].join("|"),
+);
+const NAMES_COMMAND =
+  /^(?:alias|pager|filter|hook)\.|\.(?:editor|pager|external|command|cmd|textconv|driver|difffilter|fsmonitor)$/;
+/** Git's own settings have many names, hashes and formats that look random. Those of other programs are judged strictly. */
+const GITS_OWN =
+  /^(?:alias|blame|branch|color|core|diff|difftool|filter|format|gpg|http|lfs|log|merge|mergetool|pager|pretty|remote|safe|url|user)\./;
+const HOME_PATH = /(?<![\w/.-])(?:~|\$HOME|\$\{HOME\}|(?=\/))\/[^\s"'`;|&()<>$]+/g;
+
+function secretsIn(key: string, value: string): Span[] {
+  const field = plainField("value", 0, value, [keyParts(key).name]);
+  return (GITS_OWN.test(key) ? inGitConfig : inSettings)(field, undefined);
+}
+
+export class GitCopy {
+  #files = 0;
+
+  constructor(private readonly copies: Copies) {}
+
+  /** Git in the cell evaluates the conditions, so each file with one is a file there too. */
+  entriesOf(file: UsersGitFile): ConfigEntry[] {
+    const { name, condition, found, items } = file;
+    const key = condition === undefined ? "include.path" : `includeif.${condition}.path`;
+    const at = joinPath(SETTINGS, `git/${++this.#files}`);
+    if (found.is === "absent") return [];
+    if (found.is === "changeable") return [{ key, value: found.path }];
+    if (found.is === "unusable") return [{ key, value: this.copies.refuse(name, found.reason, at) }];
+    const entries = items.flatMap((item) => ("key" in item ? (this.#shown(item) ?? []) : this.entriesOf(item)));
+    if (condition === undefined) return entries;
+    return [{ key, value: this.copies.put(at, formatGitConfig(entries)) }];
+  }
+
+  #shown({ key, value, source }: UsersGitEntry): ConfigEntry | undefined {
+    const { copies } = this;
+    const secrets = copies.secretsOf(source);
+    const { section, subsection, name, pattern } = keyParts(key);
+    if (LEFT_OUT.test(key)) {
+      if (name === "sslcainfo" && value) copies.noteCertificates(value);
+      for (const span of secretsIn(key, value ?? "")) secrets.watch(pattern, value?.slice(...span) ?? "");
+      return undefined;
+    }
+    const shownKey = section.endsWith(".*")
+      ? `${section.slice(0, -1)}${secrets.masked(pattern, subsection, secretSpans(subsection, false), "always")}.${name}`
+      : key;
+    if (!value) return { key: shownKey, value };
+    if (NAMES_FILES.test(key)) return { key, value: this.#copyNamed(value) };
+    if (name === "extraheader") return this.#header(shownKey, value, source);
+    if (NAMES_COMMAND.test(key)) for (const [word] of value.matchAll(HOME_PATH)) this.#showScript(word);
+    return { key: shownKey, value: secrets.masked(pattern, value, secretsIn(key, value), "always") };
+  }
+
+  /** A header with a secret stays only as a login for its URL. With a canary in it, no request could leave. */
+  #header(key: string, value: string, source: RawPath): ConfigEntry | undefined {
+    const secrets = this.copies.secretsOf(source);
+    const { subsection, pattern } = keyParts(key);
+    const [start = 0] = secretsIn(key, value)[0] ?? [];
+    const [header, secret] = [value.slice(0, start), value.slice(start)];
+    if (header && !hasSecretName(header.replace(/:.*/s, "")) && secretSpans(secret, true).length === 0)
+      return { key, value };
+    if (URL.canParse(subsection))
+      return { key, value: header + secrets.login(pattern, secret, subsection, { alwaysAsks: true }) };
+    secrets.watch(pattern, secret);
+    const file = visiblePath(this.copies.shortName(source));
+    this.copies.run.tell(`cells do not get http.extraHeader from ${file}, since it holds a secret and names no URL`);
+    return undefined;
+  }
+
+  /** Gives the value for the cell. A relative path is in the repository. */
+  #copyNamed(written: string): string {
+    const { copies } = this;
+    const name = copies.hostPath(written);
+    if (!name) return written;
+    if (copies.isInRuntime(truePath(name).path)) return truePath(name).path;
+    const copy = copies.copy(name);
+    if (!copy) return name;
+    copies.linkAs(name, copy);
+    for (const { at, content, executable } of [...copies.files.values()])
+      if (executable && at.startsWith(`${copy}/`))
+        for (const [word] of Buffer.from(content).toString("latin1").matchAll(HOME_PATH)) this.#linkProgram(word);
+    return copy;
+  }
+
+  /** For a program in a folder of PATH, which a script names by way of the home. */
+  #linkProgram(word: string): boolean {
+    const name = this.copies.hostPath(word);
+    const found = name?.startsWith(`${this.copies.home}/`) ? truePath(name) : undefined;
+    if (!name || !found?.exists || !this.copies.isInRuntime(found.path)) return false;
+    if (this.copies.read(name).is !== "folder") this.copies.linkAs(name, found.path);
+    return true;
+  }
+
+  /** For a script in the home that an alias or a driver runs. */
+  #showScript(word: string): void {
+    const { copies } = this;
+    const name = copies.hostPath(word);
+    if (!name?.startsWith(`${copies.home}/`) || this.#linkProgram(word)) return;
+    const found = copies.read(name);
+    if (found.is !== "file" || !found.isExecutable) return;
+    const copy = components(found.path).some((part) => CREDENTIAL_NAME.test(part)) ? undefined : copies.copy(name);
+    if (copy) copies.linkAs(name, copy);
+  }
+}

@@ -1,0 +1,106 @@
+// What a cell sees in the place of each secret in the user's settings. A login whose host is known becomes a
+// placeholder, which the proxy swaps at that host alone. Any other secret becomes a canary.
+import { unescape } from "node:querystring";
+import { pathText, type RawPath } from "../../../native/binding/raw-path.js";
+import type { LoginRule } from "../../../policy/presets/tool-logins.js";
+import type { Run } from "../context.js";
+import { sourceName } from "../files/masking/decoy.js";
+import type { Span } from "../files/masking/formats/field.js";
+import { replaceParts } from "../files/masking/mask.js";
+import { isWorthWatching, looksLikeToken } from "../files/masking/secret-values.js";
+import type { UsersLogin } from "../secrets/users-logins.js";
+
+type Part = Parameters<typeof replaceParts>[1][number];
+
+/** As in a list of Go's proxies, a URL ends at a comma or a bar. */
+const URL_WITH_LOGIN = /\b(https?:\/\/)([^\s/"']+)@([^\s,|"']+)/dg;
+/** A Python index lies beside the files that it lists. */
+const INDEX_PAGE = /(?<=\/)\+?simple\/?$/;
+
+const bytesOf = (text: string): Buffer => Buffer.from(text, "latin1");
+const toBase64 = (text: string): string => bytesOf(text).toString("base64");
+const fromBase64 = (text: string): string => Buffer.from(text, "base64").toString("latin1");
+
+function webAddress(text: string | undefined): URL | undefined {
+  const url = URL.parse(text ?? "");
+  if (!url || !/^https?:$/.test(url.protocol)) return undefined;
+  return new URL(url.origin + url.pathname);
+}
+
+/** The secrets of one file or variable. All texts have one character for each byte. */
+export class SecretValues {
+  #canaries = 0;
+
+  /** `source` names the file in the log and in questions. */
+  constructor(
+    private readonly run: Pick<Run, "secrets" | "witness">,
+    private readonly source: RawPath,
+  ) {}
+
+  /** Has the witness watch for a value that is left out. */
+  watch(key: string, secret: string): void {
+    if (isWorthWatching("secret", secret))
+      this.run.witness.watch({ kind: "secret", name: sourceName(this.source, key), value: bytesOf(secret) });
+  }
+
+  canary(key: string, secret: string): string {
+    this.watch(key, secret);
+    const number = ++this.#canaries > 1 ? `#${this.#canaries}` : "";
+    return this.run.witness.plant(sourceName(this.source, key) + number);
+  }
+
+  /** Without the address of a registry, a login is a secret like any other. */
+  login(key: string, value: string, address: string | undefined, rule: Omit<LoginRule, "key" | "url">): string {
+    const url = webAddress(address);
+    if (!url) return this.canary(key, value);
+    const asks = rule.alwaysAsks ? "always" : "for-writes";
+    const offer = (secret: string): string => this.#offer(url, asks, bytesOf(secret).toString());
+    if (rule.encoding === "base64") return toBase64(offer(fromBase64(value)));
+    if (rule.encoding !== "pair") return offer(value);
+    return value.includes(":") ? pairWith(offer, value) : toBase64(pairWith(offer, fromBase64(value)));
+  }
+
+  /** Replaces the logins in `value`'s URLs, and the `secrets` that lie elsewhere in it. */
+  masked(key: string, value: string, secrets: readonly Span[], asks: UsersLogin["asks"] = "for-writes"): string {
+    const logins = [...value.matchAll(URL_WITH_LOGIN)].flatMap(
+      ({ 1: scheme, 2: login = "", 3: rest = "", indices }) => {
+        const url = webAddress(scheme + rest.replace(INDEX_PAGE, ""));
+        const [start = 0, end = 0] = indices?.[2] ?? [];
+        const isSecret = secrets.some(([from, to]) => from < end && to > start) || /:(?!\$)./.test(login);
+        if (!url || !isSecret) return [];
+        return [{ start, end, by: pairWith((secret) => this.#offer(url, asks, unescape(secret)), login) }];
+      },
+    );
+    const parts: Part[] = [...logins];
+    for (const span of secrets)
+      for (const [start, end] of outside(span, logins))
+        parts.push({ start, end, by: this.canary(key, value.slice(start, end)) });
+    return replaceParts(
+      value,
+      parts.sort((a, b) => a.start - b.start),
+    );
+  }
+
+  #offer(url: URL, asks: UsersLogin["asks"], value: string): string {
+    return this.run.secrets.offerLogin({ source: pathText(this.source), url, value, asks });
+  }
+}
+
+/** A token may also stand in the place of the user's name. */
+function pairWith(offer: (secret: string) => string, pair: string): string {
+  const [user = "", password] = pair.split(/:(.*)/s);
+  const hasPassword = !!password && password !== "x-oauth-basic";
+  const shownUser = user && (!hasPassword || looksLikeToken(user)) ? offer(user) : user;
+  return password === undefined ? shownUser : `${shownUser}:${hasPassword ? offer(password) : password}`;
+}
+
+/** The pieces of a span that none of the parts covers. The parts are in order. */
+function outside([from, to]: Span, parts: readonly Part[]): Span[] {
+  const pieces: Span[] = [];
+  let at = from;
+  for (const { start, end } of parts.filter(({ start, end }) => start < to && end > from)) {
+    pieces.push([at, start]);
+    at = end;
+  }
+  return [...pieces, [at, to] as const].filter(([start, end]) => end > start);
+}

@@ -1,0 +1,103 @@
+// The value that a cell sees for each setting of a tool in the table.
+import { CELL_HOME } from "../../../cell-launcher/plan/spec.js";
+import { beneath, joinPath, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
+import { passes } from "../../../policy/decide/environment.js";
+import type { Setting } from "../../../policy/presets/tool-logins.js";
+import type { Replacement, Tool } from "../../../policy/presets/tools.js";
+import { inDotenv, inSettings } from "../files/masking/choose.js";
+import type { Field, Span } from "../files/masking/formats/field.js";
+import { hasSecretName, isEmptyOrReference, secretSpans } from "../files/masking/secret-values.js";
+import { BUNDLE } from "../network/client-settings.js";
+import { PROXY_PORT, SHARED_ADDRESS } from "../network/layout.js";
+import type { Copies } from "./copies.js";
+import type { SecretValues } from "./secret-values.js";
+
+/** Would end a quoted value, or start markup, where a variable's value is put in. */
+const NEEDS_ESCAPE = /[\p{Cc}"'<&\\]/u;
+
+export interface ToolSetting extends Setting {
+  readonly field: Field;
+  /** The values of the variables with a secret's name that were put into `value`. */
+  readonly secretsPutIn: readonly string[];
+}
+
+/** Yarn 1 puts keys in quotes. */
+export const keyOf = ({ keys }: Field): string => keys.map((key) => key.replace(/^"(.*)"$/s, "$1")).join(".");
+
+export class ToolValues {
+  constructor(
+    private readonly copies: Copies,
+    private readonly tool: Tool,
+  ) {}
+
+  /** Puts in the variables that the cell will not have. */
+  settingOf(field: Field, group?: string): ToolSetting {
+    const { callerEnv, policy } = this.copies.run;
+    const key = keyOf(field);
+    const isLogin = this.tool.logins?.some((rule) => rule.key.test(key));
+    const secretsPutIn: string[] = [];
+    const expand = (reference: string, name: string): string => {
+      const isInCell = name === "HOME" || passes(policy, name) || name in policy.env.set;
+      const value = rawPath(callerEnv[name] ?? "");
+      if (!value || isInCell || policy.secrets.some((secret) => secret.name === name)) return reference;
+      if (!isLogin && NEEDS_ESCAPE.test(value)) return reference;
+      if (hasSecretName(name) || policy.env.withheld.includes(name)) secretsPutIn.push(value);
+      return value;
+    };
+    const value = this.tool.reference ? field.value.replace(this.tool.reference, expand) : field.value;
+    return { key, value, group, field, secretsPutIn };
+  }
+
+  /** `all` are the tool's settings from all its files. */
+  shown(secrets: SecretValues, setting: ToolSetting, previous: Field | undefined, all: readonly Setting[]): string {
+    const { key, value } = setting;
+    if (isEmptyOrReference(value) || value.replace(this.tool.reference ?? /^$/, "") === "") return value;
+    const spans = this.#secretsIn(setting, previous);
+
+    const replacement = Object.entries(this.tool.replaced ?? {}).find(([, keys]) => keys.test(key))?.[0];
+    const replaced = replacement === undefined ? undefined : this.#replaced(replacement as Replacement, value);
+    if (replaced !== undefined) {
+      for (const span of spans) secrets.watch(key, value.slice(...span));
+      return replaced;
+    }
+    for (const rule of this.tool.logins ?? []) {
+      const parts = rule.key.exec(key)?.slice(1);
+      if (parts) return secrets.login(key, value, rule.url(parts, all, setting), rule);
+    }
+    return setting.secretsPutIn.reduce(
+      (shown, secret) => (shown.includes(secret) ? shown.replaceAll(secret, secrets.canary(key, secret)) : shown),
+      secrets.masked(key, value, spans),
+    );
+  }
+
+  #secretsIn({ key, value, field }: ToolSetting, previous: Field | undefined): Span[] {
+    if (this.tool.plain?.test(key)) return secretSpans(value, false);
+    return (this.tool.environment?.test(key) ? inDotenv : inSettings)({ ...field, value }, previous);
+  }
+
+  /** Undefined if the value works in a cell as it is. */
+  #replaced(replacement: Replacement, value: string): string | undefined {
+    switch (replacement) {
+      case "proxy":
+        return `http://${SHARED_ADDRESS}:${PROXY_PORT}`;
+      case "proxy-host":
+        return SHARED_ADDRESS;
+      case "proxy-port":
+        return String(PROXY_PORT);
+      case "certificates":
+        this.copies.noteCertificates(value);
+        return BUNDLE;
+      case "own-folder":
+        return this.#ownFolder(value as RawPath);
+      case "nothing":
+        return "";
+    }
+  }
+
+  /** A cache of the host is not the cell's to write, so it gets one of its own at the same place in its home. */
+  #ownFolder(folder: RawPath): RawPath | undefined {
+    const { run, home } = this.copies;
+    if (!folder.startsWith("/") || run.policy.files.at(folder).write.effect === "allow") return undefined;
+    return joinPath(CELL_HOME, beneath(home, folder) ?? `.cache/folders${folder}`);
+  }
+}
