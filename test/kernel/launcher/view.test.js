@@ -94,9 +94,7 @@ forEachUser((open) => {
       program dotfiles/five 'echo five'; program mixed/bin/unseen true; program project/bin/six 'echo six'
       secret .cargo/credentials.toml $node/etc/npmrc .local/share/keyrings/login dotfiles/notes notes mixed/bin/sub/.netrc relative/notes private/notes
       chmod +x private/notes; mkdir .local/bin; ln -s $venv/bin/four ../../dotfiles/five .local/bin; ln -s ../../notes .local/bin/notes
-      ln -s ../../private/notes project/bin/planted; ln -s ../private project/way
-      printf '[include]\\npath = ~/more\\n[includeIf "gitdir:~/project/"]\\npath = work\\n[includeIf "gitdir:/else/"]\\npath = more\\n[http]\\nextraHeader = %s\\n' $DECOY > .gitconfig
-      printf '[user]\\nname = "Zoë \\\\"Z\\\\""\\nemail = home@example.test\\n' > more; printf '[user]\\nemail = work@example.test' > work`,
+      ln -s ../../private/notes project/bin/planted; ln -s ../private project/way`,
     );
     const entries = [
       ".nvm/versions/node/v1/bin",
@@ -112,11 +110,11 @@ forEachUser((open) => {
     const env = {
       PATH: [...entries.map((entry) => `${world.home}/${entry}`), "../relative", ".", world.env.PATH].join(":"),
     };
-    const script = `one; two; three; four; five; six; git config user.name; git config user.email; grep -rls ${world.decoy} ${world.root} /etc/gitconfig | wc -l`;
-    const expected = 'one\ntwo\nthree\nfour\nfive\nsix\nZoë "Z"\nwork@example.test\n';
+    const script = `one; two; three; four; five; six; grep -rls ${world.decoy} ${world.root} | wc -l`;
+    const expected = 'one\ntwo\nthree\nfour\nfive\nsix\n';
     assert.equal(
       (await world.host(`export RUSTUP_HOME=~/.rustup PYENV_ROOT=~/.pyenv; ${script}`, { env })).stdout,
-      `${expected}9\n`,
+      `${expected}8\n`,
     );
     assert.equal(await world.cell(script, {}, { env }), `${expected}0`);
     assert.match(await world.cell(`ls ${world.workspace}`, { sealed: true }, { env }), /No such file/);

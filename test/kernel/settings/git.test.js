@@ -1,0 +1,78 @@
+// The user's git settings give the same answers in a cell as outside.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { AS_ORDINARY } from "../../support/combinations.js";
+import { makeWorld, USERS } from "../../support/world.js";
+
+const SETTINGS = String.raw`
+  program() { mkdir -p "$(dirname "$1")"; printf '#!/bin/sh\n%s\n' "$2" > "$1"; chmod +x "$1"; }
+  cd; mkdir -p .config/git dotfiles
+  cat > dotfiles/gitconfig <<'END'
+[user]
+	name = "Zoë \"Z\" Ng"
+	email = home@example.test
+[include]
+	path = ~/absent
+[includeIf "gitdir:~/project/inner/"]
+	path = ~/inner
+[includeIf "onbranch:release"]
+	path = ~/release
+[core]
+	hooksPath = ~/.hooks/
+	excludesFile = ~/.ignored
+[commit]
+	template = ~/template
+[alias]
+	hello = !~/scripts/hello
+	lg = log --format='%s %an'
+[pull]
+	rebase
+END
+  ln -s dotfiles/gitconfig .gitconfig
+  printf '[user]\nemail = inner@example.test\n' > inner; printf '[user]\nemail = release@example.test\n' > release
+  printf 'notes.md' > .ignored; echo '*.txt whitespace' > .config/git/attributes; echo 'from the template' > template
+  program scripts/hello 'echo hello'; program bin/scan '! git diff --cached | grep -q FORBIDDEN'
+  program .hooks/pre-commit '. "$(dirname "$0")/lib/shared.sh"; $HOME/bin/scan'
+  mkdir .hooks/lib; echo 'echo hook ran >&2' > .hooks/lib/shared.sh
+  cd project; git config --local --remove-section user; echo private > notes.md`;
+
+const DAY = `exec 2>&1
+  git hello; git config --type=bool pull.rebase; git config user.email; git check-attr whitespace b.txt
+  git init -q inner; git -C inner config user.email; rm -rf inner
+  git switch -qc release; git config user.email
+  echo FORBIDDEN > b.txt; git add -A; git commit -qm stopped || echo stopped
+  echo fine > b.txt; git add -A; GIT_EDITOR='sed -i s/from/after/' git commit -q; git lg -1; git ls-files`;
+
+for (const user of USERS)
+  test(`includes, ignores, attributes, aliases and hooks apply, as ${user.name}`, async (t) => {
+    const [outside, inside] = await Promise.all([0, 1].map(() => makeWorld(t, { user, setup: SETTINGS })));
+    const env = (world) => ({ PATH: `${world.home}/bin:${world.env.PATH}` });
+    const expected = (await outside.host(DAY, { env: env(outside) })).stdout;
+    assert.match(expected, /inner@example.test\nrelease@example.test\nhook ran\nstopped\nhook ran\nafter the template Zoë "Z" Ng\nREADME.md\nb.txt\nsrc/);
+    // With a hidden file, the cell's git has ignore and attribute files of Cellward's own.
+    if (user === USERS[0]) inside.write(".env", `API_KEY=${inside.decoy}\n`);
+    assert.equal((await inside.inCell(DAY, { env: env(inside) })).stdout, expected);
+  });
+
+for (const user of AS_ORDINARY)
+  test(`hooks run in the cell, and bring no other file along, as ${user.name}`, async (t) => {
+    const world = await makeWorld(t, {
+      user,
+      setup: String.raw`cd; mkdir -p .config/git .ssh; echo "$DECOY" | tee notes .ssh/key .config/git/credentials > /dev/null
+        printf '#!/bin/sh\ncat %s/notes ~/notes; touch %s/ran\n' $HOME $HOME > .config/git/post-commit; chmod +x .config/git/post-commit
+        ln -s ../../.ssh .config/git/keys
+        printf '[core]\nhooksPath = ~/.config/git\n[sendemail]\nsmtpPass = hunter22\n' > .config/git/config`,
+    });
+    const script = "git commit -q --allow-empty -m one; git config --global a.b c; grep -Rh '' /cellward/settings/";
+    const { stdout, stderr, code } = await world.inCell(script);
+    assert.equal(code, 0, stderr);
+    assert.match(stderr, /notes: No such file/);
+    assert.doesNotMatch(stdout + stderr, new RegExp(`${world.decoy}|hunter22`));
+    assert.ok(!world.exists("../ran"));
+    assert.match((await world.host("git commit -q --allow-empty -m two")).stderr, new RegExp(world.decoy));
+
+    await world.host("git config --global core.hooksPath '~/.config'");
+    const wide = await world.inCell("grep -Rh '' /cellward/settings/");
+    assert.match(wide.stderr, /cells do not get ~\/.config, since that folder holds your other settings too/);
+    assert.doesNotMatch(wide.stdout, /notes/);
+  });
