@@ -12,7 +12,8 @@ export interface ToolFile {
 }
 
 /** What takes the place of a value that describes the host, and would not work in a cell. */
-export type Replacement = "proxy" | "proxy-host" | "proxy-port" | "certificates" | "own-folder" | "nothing";
+export type Replacement =
+  "proxy" | "proxy-host" | "proxy-port" | "certificates" | "host-certificates" | "own-folder" | "nothing";
 
 /** A setting's key is the path to it, joined with dots. A variable's key is its name. */
 export interface Tool {
@@ -74,7 +75,8 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
     reference: BRACED_VARIABLE,
     replaced: {
       proxy: anyOf("(?:https?-?)?proxy", "i"),
-      certificates: anyOf("(?://.*:)?cafile"),
+      certificates: anyOf("cafile"),
+      "host-certificates": anyOf("//.*:cafile"),
       "own-folder": anyOf("cache prefix tmp (?:logs|cache|state|store|global|global-?bin)-?dir", "i"),
     },
     logins: logins.NPM,
@@ -87,7 +89,8 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
     reference: BRACED_VARIABLE,
     replaced: {
       proxy: anyOf("(?:.*\\.)?(?:https?-?)?proxy", "i"),
-      certificates: anyOf("cafile (?:.*\\.)?(?:httpsCa|ca)FilePath"),
+      certificates: anyOf("cafile (?:httpsCa|ca)FilePath"),
+      "host-certificates": anyOf("networkSettings\\..*\\.(?:httpsCa|ca)FilePath"),
       "own-folder": anyOf("prefix (?:cache|global)-?folder yarn-offline-mirror", "i"),
     },
     logins: [...logins.YARN, ...logins.NPM],

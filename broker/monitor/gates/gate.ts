@@ -4,9 +4,10 @@ import type { RawPath } from "../../../native/binding/raw-path.js";
 import type { ConfigEntry } from "../../../policy/git/config-syntax.js";
 import type { Cell, CellRequest } from "../context.js";
 import type { Refusal } from "../refusal.js";
+import type { CellSettings } from "../settings/settings.js";
 
 /** A way out of a cell. It turns what the cell does into requests for the pipeline, and decides nothing itself. */
-export type Gate = (cell: Cell, request: CellRequest) => Opening | Promise<Opening>;
+export type Gate = (cell: Cell, request: CellRequest, settings: CellSettings) => Opening | Promise<Opening>;
 
 /** What a gate needs inside the cell, and how it serves the cell once the sandbox is set up. */
 export interface Opening extends Partial<Pick<CellSpec, "env" | "files" | "links" | "shared" | "listeners" | "traps">> {

@@ -14,18 +14,21 @@ interface Certificates {
 }
 
 /** Read before the cell starts, so that nothing it writes can change whom the proxy trusts for it. */
-async function readCertificates(cell: Cell): Promise<Certificates> {
+async function readCertificates(cell: Cell, fromSettings: string): Promise<Certificates> {
   const { readAuthority, readRoots } = await import("./trust.js");
-  const [authority, { system, added }] = await Promise.all([readAuthority(cell.run.folders), readRoots(cell)]);
+  const [authority, { system, added }] = await Promise.all([
+    readAuthority(cell.run.folders),
+    readRoots(cell, fromSettings),
+  ]);
   return { authority, roots: system + added, client: clientSettings(system, certificatesIn(authority) + added) };
 }
 
-export const setUpNetwork: Gate = async (cell, request) => {
+export const setUpNetwork: Gate = async (cell, request, settings) => {
   // Each reply on the socket is scanned, so the proxy may as well start while the cell does.
   if (request.socket) cell.run.proxy.session().catch(() => undefined);
   const { network } = cell.policy;
   const ports = layOut(network);
-  const certificates = network.open ? await readCertificates(cell) : undefined;
+  const certificates = network.open ? await readCertificates(cell, settings.certificates) : undefined;
   const exposed = network.expose.length > 0 ? await (await import("./expose.js")).exposePorts(cell) : undefined;
   return {
     env: { ...proxyVariables(), ...certificates?.client.env },

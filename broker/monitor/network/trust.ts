@@ -55,8 +55,11 @@ function hashedFilesIn(folder: string): string[] {
   return names.filter((name) => /^[\da-f]{8}\.\d+$/.test(name)).map((name) => path.join(folder, name));
 }
 
-/** The system's roots, and those that the policy or the caller's usual variables add. */
-export async function readRoots({ policy, run }: Cell): Promise<{ system: string; added: string }> {
+/** The system's roots, and those that the policy, the caller's usual variables or their tools' settings add. */
+export async function readRoots(
+  { policy, run }: Cell,
+  fromSettings: string,
+): Promise<{ system: string; added: string }> {
   const { callerEnv } = run;
   const read = (file = ""): string => certificatesIn(unless(UNREADABLE, () => readFileSync(file, "latin1")) ?? "");
   const bundles = new Set([
@@ -67,7 +70,7 @@ export async function readRoots({ policy, run }: Cell): Promise<{ system: string
   const system = [...bundles].map((file) => read(file)).join("");
   return {
     system: system || `${(await import("node:tls")).rootCertificates.join("\n")}\n`,
-    added: read(callerEnv.NODE_EXTRA_CA_CERTS) + policy.network.ca.map(readPolicyCertificates).join(""),
+    added: read(callerEnv.NODE_EXTRA_CA_CERTS) + fromSettings + policy.network.ca.map(readPolicyCertificates).join(""),
   };
 }
 

@@ -43,7 +43,7 @@ export async function startCell(
   const { run, policy } = cell;
   const isWork = request.kind === "work";
   const settings = request.runsUsersTools ? runMounts.settings.all : runMounts.settings.least;
-  for (const gate of GATES) openings.push(await gate(cell, request));
+  for (const gate of GATES) openings.push(await gate(cell, request, settings));
 
   const granted = (path: RawPath): boolean =>
     cell.view.roots.some((root) => root.kind === "grant" && beneath(root.path, path) !== undefined);

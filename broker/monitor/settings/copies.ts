@@ -17,6 +17,7 @@ import { TOOL_SETTINGS_LIMITS as LIMITS } from "../../protocol/limits.js";
 import { visiblePath } from "../../protocol/visible.js";
 import type { Run } from "../context.js";
 import { withoutSecrets } from "../files/masking/any-file.js";
+import { certificatesIn } from "../network/pem.js";
 import { type HostFile, readHostFile } from "./host-file.js";
 import { SecretValues } from "./secret-values.js";
 
@@ -32,8 +33,8 @@ type Copier = (name: RawPath, content: Buffer, at: RawPath) => void;
 export class Copies {
   readonly files = new Map<RawPath, GeneratedFile>();
   readonly links = new Map<RawPath, Link>();
-  /** Files of the host with the certificates that the user's tools trust. */
-  readonly certificates = new Set<RawPath>();
+  /** The certificates that the user's tools trust, as PEM. */
+  readonly certificates = new Set<string>();
   readonly home: RawPath;
   /** Copies by the true path of the file that they cover. */
   readonly #covered = new Map<RawPath, RawPath>();
@@ -73,10 +74,11 @@ export class Copies {
     return this.runtime.paths.some((root) => beneath(root, path) !== undefined);
   }
 
+  /** For a file that a tool trusts with every host. One for a single host would be given more power than it has. */
   noteCertificates(written: string): void {
     const name = this.hostPath(written);
     const found = name && this.read(name);
-    if (found?.is === "file") this.certificates.add(found.path);
+    if (found?.is === "file") this.certificates.add(certificatesIn(found.content.toString("latin1")));
   }
 
   put(at: RawPath, content: Uint8Array | string, executable = false): RawPath {

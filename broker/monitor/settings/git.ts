@@ -62,7 +62,7 @@ export class GitCopy {
     const secrets = copies.secretsOf(source);
     const { section, subsection, name, pattern } = keyParts(key);
     if (LEFT_OUT.test(key)) {
-      if (name === "sslcainfo" && value) copies.noteCertificates(value);
+      if (key === "http.sslcainfo" && value) copies.noteCertificates(value);
       for (const span of secretsIn(key, value ?? "")) secrets.watch(pattern, value?.slice(...span) ?? "");
       return undefined;
     }

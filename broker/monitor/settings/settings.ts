@@ -19,6 +19,8 @@ export interface CellSettings {
   readonly staleLinks: readonly Link[];
   readonly env: Readonly<Record<string, string>>;
   readonly gitConfig: readonly ConfigEntry[];
+  /** The certificates that the user's tools trust, as PEM. */
+  readonly certificates: string;
   readonly gitFile: GlobalGitFile;
 }
 
@@ -27,8 +29,6 @@ export class UsersSettings {
   readonly all: CellSettings;
   /** For any other cell: who commits, and covers for the system's settings that it would see with their secrets. */
   readonly least: CellSettings;
-  /** Files of the host with the certificates that the user's tools trust. */
-  readonly certificates: readonly RawPath[];
 
   constructor(run: Run, runtime: Runtime) {
     const copies = new Copies(run, runtime);
@@ -44,6 +44,7 @@ export class UsersSettings {
       staleLinks: tools.flatMap(({ absent }) => absent),
       env: Object.assign({}, ...tools.map(({ env }) => env)) as Record<string, string>,
       gitConfig,
+      certificates: [...copies.certificates].join(""),
       gitFile(name, gitDir) {
         const key = name === "ignore" ? "core.excludesfile" : "core.attributesfile";
         const named = entriesFor(config, gitDir).findLast((entry) => entry.key === key)?.value;
@@ -54,8 +55,15 @@ export class UsersSettings {
       config,
       findRepository(run.workspace)?.gitDir ?? joinPath(run.workspace, ".git"),
     ).filter(({ key }) => /^user\.(?:name|email)$/.test(key));
-    this.least = { files: copies.covers(), links: [], staleLinks: [], env: {}, gitConfig: identity, gitFile: () => "" };
-    this.certificates = [...copies.certificates];
+    this.least = {
+      files: copies.covers(),
+      links: [],
+      staleLinks: [],
+      env: {},
+      gitConfig: identity,
+      certificates: "",
+      gitFile: () => "",
+    };
   }
 }
 

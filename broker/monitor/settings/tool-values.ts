@@ -87,6 +87,8 @@ export class ToolValues {
       case "certificates":
         this.copies.noteCertificates(value);
         return BUNDLE;
+      case "host-certificates":
+        return BUNDLE;
       case "own-folder":
         return this.#ownFolder(value as RawPath);
       case "nothing":

@@ -111,7 +111,7 @@ forEachUser((open) => {
       PATH: [...entries.map((entry) => `${world.home}/${entry}`), "../relative", ".", world.env.PATH].join(":"),
     };
     const script = `one; two; three; four; five; six; grep -rls ${world.decoy} ${world.root} | wc -l`;
-    const expected = 'one\ntwo\nthree\nfour\nfive\nsix\n';
+    const expected = "one\ntwo\nthree\nfour\nfive\nsix\n";
     assert.equal(
       (await world.host(`export RUSTUP_HOME=~/.rustup PYENV_ROOT=~/.pyenv; ${script}`, { env })).stdout,
       `${expected}8\n`,

@@ -48,7 +48,10 @@ for (const user of USERS)
     const [outside, inside] = await Promise.all([0, 1].map(() => makeWorld(t, { user, setup: SETTINGS })));
     const env = (world) => ({ PATH: `${world.home}/bin:${world.env.PATH}` });
     const expected = (await outside.host(DAY, { env: env(outside) })).stdout;
-    assert.match(expected, /inner@example.test\nrelease@example.test\nhook ran\nstopped\nhook ran\nafter the template Zoë "Z" Ng\nREADME.md\nb.txt\nsrc/);
+    assert.match(
+      expected,
+      /inner@example.test\nrelease@example.test\nhook ran\nstopped\nhook ran\nafter the template Zoë "Z" Ng\nREADME.md\nb.txt\nsrc/,
+    );
     // With a hidden file, the cell's git has ignore and attribute files of Cellward's own.
     if (user === USERS[0]) inside.write(".env", `API_KEY=${inside.decoy}\n`);
     assert.equal((await inside.inCell(DAY, { env: env(inside) })).stdout, expected);

@@ -25,8 +25,16 @@ const POM = `<project><modelVersion>4.0.0</modelVersion><groupId>corp</groupId><
 
 function pagesOf(file, origin) {
   const digest = (kind, name, form) => createHash(kind).update(file(name)).digest(form);
-  const dist = { tarball: `${origin}/npm/@corp/lib/-/lib-1.0.0.tgz`, integrity: `sha512-${digest("sha512", "npm.tgz", "base64")}` };
-  const version = { name: "@corp/lib", version: "1.0.0", hasInstallScript: true, dist: { ...dist, shasum: digest("sha1", "npm.tgz", "hex") } };
+  const dist = {
+    tarball: `${origin}/npm/@corp/lib/-/lib-1.0.0.tgz`,
+    integrity: `sha512-${digest("sha512", "npm.tgz", "base64")}`,
+  };
+  const version = {
+    name: "@corp/lib",
+    version: "1.0.0",
+    hasInstallScript: true,
+    dist: { ...dist, shasum: digest("sha1", "npm.tgz", "hex") },
+  };
   return {
     "/npm/@corp/lib": {
       name: "@corp/lib",
@@ -38,7 +46,13 @@ function pagesOf(file, origin) {
     "/pypi/simple/lib/": `<!DOCTYPE html><a href="../../files/lib-1.0.0-py3-none-any.whl">lib-1.0.0-py3-none-any.whl</a>`,
     "/pypi/files/lib-1.0.0-py3-none-any.whl": file("lib.whl"),
     "/cargo/index/config.json": { dl: `${origin}/cargo/crates`, "auth-required": true },
-    "/cargo/index/3/l/lib": { name: "lib", vers: "1.0.0", deps: [], features: {}, cksum: digest("sha256", "lib.crate", "hex") },
+    "/cargo/index/3/l/lib": {
+      name: "lib",
+      vers: "1.0.0",
+      deps: [],
+      features: {},
+      cksum: digest("sha256", "lib.crate", "hex"),
+    },
     "/cargo/crates/lib/1.0.0/download": file("lib.crate"),
     "/go/corp.test/lib/@v/v1.0.0.info": { Version: "v1.0.0" },
     "/go/corp.test/lib/@v/v1.0.0.mod": "module corp.test/lib\n",
@@ -61,10 +75,17 @@ export async function startRegistry(t, world, token) {
       return response.writeHead(401, { "www-authenticate": 'Basic realm="corp"' }).end();
     const page = pagesOf(file, `${socket.encrypted ? "https" : "http"}://${headers.host}`)[decodeURIComponent(url)];
     if (page === undefined) return response.writeHead(404).end();
-    const type = Buffer.isBuffer(page) ? "application/octet-stream" : typeof page === "string" ? "text/html" : "application/json";
+    const type = Buffer.isBuffer(page)
+      ? "application/octet-stream"
+      : typeof page === "string"
+        ? "text/html"
+        : "application/json";
     response.writeHead(200, { "content-type": type }).end(type.endsWith("json") ? JSON.stringify(page) : page);
   };
-  const servers = [https.createServer({ key: file("key.pem"), cert: file("cert.pem") }, serve), http.createServer(serve)];
+  const servers = [
+    https.createServer({ key: file("key.pem"), cert: file("cert.pem") }, serve),
+    http.createServer(serve),
+  ];
   await Promise.all(servers.map((server) => once(server.listen(0, "127.0.0.1"), "listening")));
   t.after(() => servers.forEach((server) => server.close().closeAllConnections()));
   const [host, plainHost] = servers.map((server) => `localhost:${server.address().port}`);

@@ -202,7 +202,10 @@ for (const user of USERS)
       world.write(`../${program}/bin/${program}`, "", 0o755);
       world.write(`../${program}/include/node/node.h`, "");
     }
-    fs.appendFileSync(world.path("../.npmrc"), "//e.example.test/:_authToken=${A}\n@e:registry=https://e.test/${B_TOKEN}/\n");
+    fs.appendFileSync(
+      world.path("../.npmrc"),
+      "//e.example.test/:_authToken=${A}\n@e:registry=https://e.test/${B_TOKEN}/\n",
+    );
     const env = {
       PATH: `${world.home}/node/bin:${world.home}/mvn/bin:${world.env.PATH}`,
       A: weak(),
@@ -247,12 +250,18 @@ for (const user of AS_ORDINARY) {
     assert.equal(second.code, 0);
 
     const flags = world.policy('[files]\ndeny = ["~/.npmrc"]');
-    assert.equal((await world.inCell("test ! -L ~/.npmrc; test ! -e /cellward/settings$PWD/../.npmrc", { flags })).code, 0);
+    assert.equal(
+      (await world.inCell("test ! -L ~/.npmrc; test ! -e /cellward/settings$PWD/../.npmrc", { flags })).code,
+      0,
+    );
   });
 
   test(`settings as people save them are read, and a broken file stops its tool, as ${user.name}`, async (t) => {
     const world = await makeWorld(t, { user });
-    world.write("../.npmrc", `\ufeff\r\n//r.example.test/:_authToken = hunter22z\r\n\r\ncache=${world.home}/big/npm\r\n`);
+    world.write(
+      "../.npmrc",
+      `\ufeff\r\n//r.example.test/:_authToken = hunter22z\r\n\r\ncache=${world.home}/big/npm\r\n`,
+    );
     world.write("../.cargo/credentials.toml", `[registry\ntoken = "${world.decoy}"\n`);
     world.write("../.gitconfig", `[user\n\ttoken = ${world.decoy}\n`);
     const { stdout, stderr } = await world.inCell(`cat ~/.npmrc; ! git status; cat ~/.cargo/*`);
