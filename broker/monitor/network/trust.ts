@@ -56,10 +56,7 @@ function hashedFilesIn(folder: string): string[] {
 }
 
 /** The system's roots, and those that the policy, the caller's usual variables or their tools' settings add. */
-export async function readRoots(
-  { policy, run }: Cell,
-  fromSettings: string,
-): Promise<{ system: string; added: string }> {
+export async function readRoots({ policy, run }: Cell, fromSettings = ""): Promise<{ system: string; added: string }> {
   const { callerEnv } = run;
   const read = (file = ""): string => certificatesIn(unless(UNREADABLE, () => readFileSync(file, "latin1")) ?? "");
   const bundles = new Set([

@@ -67,13 +67,13 @@ export class GitCopy {
       return undefined;
     }
     const shownKey = section.endsWith(".*")
-      ? `${section.slice(0, -1)}${secrets.masked(pattern, subsection, secretSpans(subsection, false), "always")}.${name}`
+      ? `${section.slice(0, -1)}${secrets.masked(pattern, subsection, (text) => secretSpans(text, false), "always")}.${name}`
       : key;
     if (!value) return { key: shownKey, value };
     if (NAMES_FILES.test(key)) return { key, value: this.#copyNamed(value) };
     if (name === "extraheader") return this.#header(shownKey, value, source);
     if (NAMES_COMMAND.test(key)) for (const [word] of value.matchAll(HOME_PATH)) this.#showScript(word);
-    return { key: shownKey, value: secrets.masked(pattern, value, secretsIn(key, value), "always") };
+    return { key: shownKey, value: secrets.masked(pattern, value, (text) => secretsIn(key, text), "always") };
   }
 
   /** A header with a secret stays only as a login for its URL. With a canary in it, no request could leave. */

@@ -7,13 +7,13 @@ import type { Run } from "../context.js";
 import { sourceName } from "../files/masking/decoy.js";
 import type { Span } from "../files/masking/formats/field.js";
 import { replaceParts } from "../files/masking/mask.js";
-import { isWorthWatching, looksLikeToken } from "../files/masking/secret-values.js";
+import { isWorthWatching, looksLikeToken, secretSpans } from "../files/masking/secret-values.js";
 import type { UsersLogin } from "../secrets/users-logins.js";
 
 type Part = Parameters<typeof replaceParts>[1][number];
 
 /** As in a list of Go's proxies, a URL ends at a comma or a bar. */
-const URL_WITH_LOGIN = /\b(https?:\/\/)([^\s/"']+)@([^\s,|"']+)/dg;
+const URL_WITH_LOGIN = /\b(https?:\/\/)([^\s/"']+)@([^\s,|"']+)/g;
 /** A Python index lies beside the files that it lists. */
 const INDEX_PAGE = /(?<=\/)\+?simple\/?$/;
 
@@ -60,24 +60,28 @@ export class SecretValues {
     return value.includes(":") ? pairWith(offer, value) : toBase64(pairWith(offer, fromBase64(value)));
   }
 
-  /** Replaces the logins in `value`'s URLs, and the `secrets` that lie elsewhere in it. */
-  masked(key: string, value: string, secrets: readonly Span[], asks: UsersLogin["asks"] = "for-writes"): string {
-    const logins = [...value.matchAll(URL_WITH_LOGIN)].flatMap(
-      ({ 1: scheme, 2: login = "", 3: rest = "", indices }) => {
-        const url = webAddress(scheme + rest.replace(INDEX_PAGE, ""));
-        const [start = 0, end = 0] = indices?.[2] ?? [];
-        const isSecret = secrets.some(([from, to]) => from < end && to > start) || /:(?!\$)./.test(login);
-        if (!url || !isSecret) return [];
-        return [{ start, end, by: pairWith((secret) => this.#offer(url, asks, unescape(secret)), login) }];
-      },
-    );
-    const parts: Part[] = [...logins];
-    for (const span of secrets)
-      for (const [start, end] of outside(span, logins))
-        parts.push({ start, end, by: this.canary(key, value.slice(start, end)) });
+  /** Replaces the logins in `value`'s URLs, and the secrets that `find` sees in the rest of it. */
+  masked(key: string, value: string, find: (text: string) => Span[], asks: UsersLogin["asks"] = "for-writes"): string {
+    // The logins are taken out first. With them in it, a list of URLs looks like one long password.
+    const logins: Part[] = [];
+    let removed = 0;
+    const rest = value.replace(URL_WITH_LOGIN, (whole, scheme: string, login: string, place: string, index: number) => {
+      const url = webAddress(scheme + place.replace(INDEX_PAGE, ""));
+      if (!url || secretSpans(`${scheme}${login}@`, false).length === 0) return whole;
+      const start = index + scheme.length - removed;
+      logins.push({
+        start,
+        end: start,
+        by: `${pairWith((secret) => this.#offer(url, asks, unescape(secret)), login)}@`,
+      });
+      removed += login.length + 1;
+      return scheme + place;
+    });
+    const secrets = find(rest).map(([start, end]) => ({ start, end, by: this.canary(key, rest.slice(start, end)) }));
+    const kept = logins.filter(({ start: at }) => secrets.every(({ start, end }) => at <= start || at >= end));
     return replaceParts(
-      value,
-      parts.sort((a, b) => a.start - b.start),
+      rest,
+      [...kept, ...secrets].sort((a, b) => a.start - b.start),
     );
   }
 
@@ -92,15 +96,4 @@ function pairWith(offer: (secret: string) => string, pair: string): string {
   const hasPassword = !!password && password !== "x-oauth-basic";
   const shownUser = user && (!hasPassword || looksLikeToken(user)) ? offer(user) : user;
   return password === undefined ? shownUser : `${shownUser}:${hasPassword ? offer(password) : password}`;
-}
-
-/** The pieces of a span that none of the parts covers. The parts are in order. */
-function outside([from, to]: Span, parts: readonly Part[]): Span[] {
-  const pieces: Span[] = [];
-  let at = from;
-  for (const { start, end } of parts.filter(({ start, end }) => start < to && end > from)) {
-    pieces.push([at, start]);
-    at = end;
-  }
-  return [...pieces, [at, to] as const].filter(([start, end]) => end > start);
 }

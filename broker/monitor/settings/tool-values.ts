@@ -52,12 +52,12 @@ export class ToolValues {
   shown(secrets: SecretValues, setting: ToolSetting, previous: Field | undefined, all: readonly Setting[]): string {
     const { key, value } = setting;
     if (isEmptyOrReference(value) || value.replace(this.tool.reference ?? /^$/, "") === "") return value;
-    const spans = this.#secretsIn(setting, previous);
+    const find = (text: string): Span[] => this.#secretsIn({ ...setting, value: text }, previous);
 
     const replacement = Object.entries(this.tool.replaced ?? {}).find(([, keys]) => keys.test(key))?.[0];
     const replaced = replacement === undefined ? undefined : this.#replaced(replacement as Replacement, value);
     if (replaced !== undefined) {
-      for (const span of spans) secrets.watch(key, value.slice(...span));
+      for (const span of find(value)) secrets.watch(key, value.slice(...span));
       return replaced;
     }
     for (const rule of this.tool.logins ?? []) {
@@ -66,7 +66,7 @@ export class ToolValues {
     }
     return setting.secretsPutIn.reduce(
       (shown, secret) => (shown.includes(secret) ? shown.replaceAll(secret, secrets.canary(key, secret)) : shown),
-      secrets.masked(key, value, spans),
+      secrets.masked(key, value, find),
     );
   }
 
