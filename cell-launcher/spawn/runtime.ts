@@ -89,6 +89,10 @@ export function findRuntime(callerEnv: Environment, workspace: RawPath): Runtime
     if (value && (isInView(exposure, value) || view.VERSION_VARIABLES.includes(variable))) env[variable] = value;
   }
 
+  // An activated environment mostly lies in the workspace.
+  const { VIRTUAL_ENV: virtualEnv } = callerEnv;
+  if (virtualEnv && path.includes(`${virtualEnv}/bin`)) env.VIRTUAL_ENV = virtualEnv;
+
   const generated = accountFiles(name, shell);
   return {
     paths: exposure.paths,

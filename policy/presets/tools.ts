@@ -13,7 +13,18 @@ export interface ToolFile {
 
 /** What takes the place of a value that describes the host, and would not work in a cell. */
 export type Replacement =
-  "proxy" | "proxy-host" | "proxy-port" | "certificates" | "host-certificates" | "own-folder" | "nothing";
+  /** The cell's proxy, as a URL or in parts. */
+  | "proxy"
+  | "proxy-host"
+  | "proxy-port"
+  /** The cell's bundle. The broker then trusts the file that was named, unless that is for one host only. */
+  | "certificates"
+  | "host-certificates"
+  /** A folder in the cell's home. */
+  | "own-folder"
+  /** A read-only copy of each file that it names. */
+  | "copy"
+  | "nothing";
 
 /** A setting's key is the path to it, joined with dots. A variable's key is its name. */
 export interface Tool {
@@ -78,6 +89,7 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
       certificates: anyOf("cafile"),
       "host-certificates": anyOf("//.*:cafile"),
       "own-folder": anyOf("cache prefix tmp (?:logs|cache|state|store|global|global-?bin)-?dir", "i"),
+      copy: anyOf("init-module global-?pnpmfile", "i"),
     },
     logins: logins.NPM,
   },
@@ -92,6 +104,7 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
       certificates: anyOf("cafile (?:httpsCa|ca)FilePath"),
       "host-certificates": anyOf("networkSettings\\..*\\.(?:httpsCa|ca)FilePath"),
       "own-folder": anyOf("prefix (?:cache|global)-?folder yarn-offline-mirror", "i"),
+      copy: anyOf("plugins(?:\\.path)?"),
     },
     logins: [...logins.YARN, ...logins.NPM],
   },
@@ -114,19 +127,20 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
     ],
     variables:
       anyOf(`PIP_(?:(?:EXTRA_)?INDEX_URL|NO_INDEX|TRUSTED_HOST|REQUIRE_(?:VIRTUALENV|HASHES)|(?:ONLY|NO)_BINARY)
-      PIP_(?:DISABLE_PIP_VERSION_CHECK|BREAK_SYSTEM_PACKAGES|UPLOADED_PRIOR_TO)`),
+      PIP_(?:DISABLE_PIP_VERSION_CHECK|BREAK_SYSTEM_PACKAGES|UPLOADED_PRIOR_TO|(?:BUILD_)?CONSTRAINT)`),
     replaced: {
       proxy: anyOf("\\w+\\.proxy"),
       certificates: anyOf("\\w+\\.cert"),
       "own-folder": anyOf("\\w+\\.(?:cache[-_]dir|log)"),
+      copy: anyOf("\\w+\\.(?:(?:build[-_])?constraint|requirement) PIP_(?:BUILD_)?CONSTRAINT"),
     },
   },
   uv: {
     files: [file("/etc/uv/uv.toml", "toml"), file("~/.config/uv/uv.toml", "toml", "$UV_CONFIG_FILE")],
     variables:
       anyOf(`UV_(?:(?:DEFAULT_)?INDEX|(?:EXTRA_)?INDEX_URL|INDEX_STRATEGY|EXCLUDE_NEWER|NO_BUILD|REQUIRE_HASHES)
-      UV_(?:FROZEN|LOCKED|OFFLINE|PYTHON_(?:DOWNLOADS|PREFERENCE))`),
-    replaced: { proxy: anyOf("https?-proxy"), "own-folder": anyOf("cache-dir") },
+      UV_(?:FROZEN|LOCKED|OFFLINE|PYTHON_(?:DOWNLOADS|PREFERENCE)|CONSTRAINT)`),
+    replaced: { proxy: anyOf("https?-proxy"), "own-folder": anyOf("cache-dir"), copy: anyOf("UV_CONSTRAINT") },
   },
   cargo: {
     files: ["config", "config.toml", "credentials", "credentials.toml"].map((name) =>

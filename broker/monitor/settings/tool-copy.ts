@@ -5,31 +5,21 @@ import { truePath } from "../../../policy/language/true-path.js";
 import type { SettingsFormat, Tool, ToolFile } from "../../../policy/presets/tools.js";
 import { namesOnPath } from "../../protocol/search-path.js";
 import { type Field, type Format, plainField } from "../files/masking/formats/field.js";
-import { iniFields } from "../files/masking/formats/lines.js";
 import { tomlFields } from "../files/masking/formats/toml.js";
 import { xmlFields } from "../files/masking/formats/xml.js";
 import { yamlFields } from "../files/masking/formats/yaml.js";
 import { parseFields, withValues } from "../files/masking/mask.js";
 import { withPairNames } from "../files/masking/pairs.js";
 import { type Copies, SETTINGS } from "./copies.js";
+import { toolIniFields } from "./ini.js";
 import { netrcFields } from "./netrc.js";
 import { type ToolSetting, ToolValues } from "./tool-values.js";
 
 const XML_COMMENT = /(<!\[CDATA\[[^]*?\]\]>)|<!--[^]*?-->/g;
 const XML_ENTITIES: Readonly<Record<string, string>> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" };
 
-/** A remark after a value is no part of it. */
-const iniWithRemarks: Format = (text) =>
-  iniFields(text).flatMap((field) => {
-    const isBare = field.kind === "value" && field.end - field.start === field.value.length;
-    const end = isBare ? field.value.search(/[ \t][;#][ \t]/) : -1;
-    if (end < 0) return [field];
-    const value = plainField("value", field.start, field.value.slice(0, end).replace(/[ \t]$/, ""), field.keys);
-    return [value, plainField("comment", field.start + end + 2, field.value.slice(end + 2))];
-  });
-
 const FORMATS: Readonly<Record<Exclude<SettingsFormat, "text">, Format>> = {
-  ini: iniWithRemarks,
+  ini: toolIniFields,
   toml: tomlFields,
   yaml: yamlFields,
   xml: xmlFields,

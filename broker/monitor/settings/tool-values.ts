@@ -91,9 +91,17 @@ export class ToolValues {
         return BUNDLE;
       case "own-folder":
         return this.#ownFolder(value as RawPath);
+      case "copy":
+        return /:\/\//.test(value) ? undefined : value.replace(/\S+/g, (word) => this.#copyOf(word) ?? word);
       case "nothing":
         return "";
     }
+  }
+
+  /** Yarn names its plugins from the home folder. */
+  #copyOf(word: string): RawPath | undefined {
+    const name = this.copies.hostPath(word.replace(/^\.yarn\//, "~/$&"));
+    return name && this.copies.copy(name);
   }
 
   /** A cache of the host is not the cell's to write, so it gets one of its own at the same place in its home. */

@@ -4,15 +4,15 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { AS_ORDINARY, AS_SELF, casesOf, variant } from "../../support/combinations.js";
-import { makeWorld, ROOT } from "../../support/world.js";
+import { AS_ORDINARY, casesOf, variant } from "../../support/combinations.js";
+import { makeWorld, ROOT, USERS } from "../../support/world.js";
 import { startRegistry } from "./mock-registry.js";
 
 const npmrc = ({ host, ca }, login) => ({
   ".npmrc": `@corp:registry=https://${host}/npm/\n${login.replace(/^/gm, `//${host}/npm/:`)}
 ignore-scripts=true\nsave-exact=true\ncafile=${ca}\naudit=false\nupdate-notifier=false\n`,
 });
-const INSTALLED = `grep -q '"@corp/lib": "1.0.0"' package.json; test -f node_modules/@corp/lib/package.json
+const INSTALLED = `grep -Eq '"@corp/lib": ?"1.0.0"' package.json; test -f node_modules/@corp/lib/package.json
   test ! -e node_modules/@corp/lib/script-ran`;
 const installs = (command) => `echo '{"name":"app"}' > package.json; ${command} @corp/lib; ${INSTALLED}`;
 
@@ -37,7 +37,7 @@ const TOOLS = {
     version: /^1\./,
     files: (registry, token) => ({
       ...npmrc(registry, `_authToken=${token}`),
-      ".yarnrc": 'save-prefix ""\ndisable-self-update-check true\n',
+      ".yarnrc": `save-prefix ""\ndisable-self-update-check true\ncafile "${registry.ca}"\n`,
     }),
     script: installs("yarn add"),
   }),
@@ -59,7 +59,8 @@ httpsCaFilePath: ${ca}\nnpmScopes:\n  corp:\n    npmRegistryServer: https://${ho
   pip: variant({
     files: ({ host, ca }, token) => ({
       ".config/pip/pip.conf": `[global]\nindex-url = https://dev:${token}@${host}/pypi/simple/\nextra-index-url =
-cert = ${ca}\ndisable-pip-version-check = true\n`,
+cert = ${ca}\ndisable-pip-version-check = true\n[install]\nconstraint =\n  ${path.join(ca, "../../pins.txt")}\n`,
+      "pins.txt": "lib==1.0.0\n",
     }),
     script: "pip install --target lib lib; test -f lib/lib.py",
   }),
@@ -120,7 +121,7 @@ async function findTool(world, program, version = /^/) {
 for (const [name, { files, script, version, trusts }, user] of casesOf(TOOLS))
   test(`${name} uses the user's registry, login and settings`, async (t) => {
     // Toolchains in root's home are closed to other users.
-    const world = await makeWorld(t, { user: /^(?:cargo|pip)/.test(name) ? AS_SELF[0] : user, repository: false });
+    const world = await makeWorld(t, { user: name === "cargo" ? USERS.at(-1) : user, repository: false });
     const found = await findTool(world, name.split(" ")[0], version);
     if (!found) return t.skip("it is not installed");
     const token = world.decoy;
