@@ -9,15 +9,18 @@ import type {
   SpawnedCell,
   Stdio,
 } from "../../cell-launcher/plan/spec.js";
+import type { Descriptor } from "../../native/binding/descriptor.js";
 import type { RawPath } from "../../native/binding/raw-path.js";
-import type { Policy } from "../../policy/model/policy.js";
+import type { LoopbackAddress } from "../../native/binding/tcp.js";
+import type { Exposure } from "../../policy/model/confinement.js";
+import type { HostAndPort, NetworkPolicy, Policy } from "../../policy/model/policy.js";
 import type { Environment, Folders } from "../protocol/folders.js";
 import type { Approvals } from "./approvals/approvals.js";
 import type { Authorized } from "./authorized.js";
 import type { RunAudit } from "./audit/run-audit.js";
 import type { ConfigVersions } from "./git/config-versions.js";
 import type { Journal } from "./journal/journal.js";
-import type { RunProxy } from "./proxy/session.js";
+import type { ProxySession, RunProxy } from "./proxy/session.js";
 import type { OutputHold } from "./files/survey/exposures.js";
 import type { Refusal } from "./refusal.js";
 import type { Survey } from "./files/survey/survey.js";
@@ -48,6 +51,7 @@ export interface Run {
   readonly witness: Witness;
   readonly secrets: Secrets;
   readonly proxy: RunProxy;
+  readonly loopback: Loopback;
   readonly flows: Flows;
   readonly quarantine: Quarantine;
   readonly meter?: Allowance;
@@ -74,6 +78,44 @@ export interface Quarantine extends OutputHold {
   passage(): Promise<void> | undefined;
   /** At the program's end, so that a person who is there can still have its output. */
   awaitPerson(): Promise<void>;
+}
+
+/** The loopback that a run's commands share. See network/loopback/run-loopback.ts. */
+export interface Loopback {
+  join(joining: Joining): Disposable;
+  /** Whether a command listens on this port. */
+  isServed(port: number): boolean;
+  /** Whether a rule has given this port to the host, in a command's cell that is running. */
+  leadsToHost(port: number): boolean;
+  /** Whether this port of the host leads back into the run. */
+  isExposedAt(hostPort: number): boolean;
+  /** The caller owns the socket. Undefined if no command listens there. */
+  connectToCommand(to: LoopbackAddress): Promise<Descriptor | undefined>;
+  /** Before a cell connects. `isTcp` is slow. The kernel then connects within the cell, whatever happens here. */
+  prepareConnect(cell: Cell, to: LoopbackAddress, isTcp: () => boolean): Promise<void> | undefined;
+  /** Before a cell binds a TCP port. False if another command has it. */
+  prepareBind(cell: Cell, port: number): boolean;
+  /** Borrows `socket`, on which the cell has begun to listen. */
+  addServer(cell: Cell, socket: Descriptor): void;
+  exposed(): Promise<{
+    followPolicy(network: NetworkPolicy): Promise<void>;
+    open(person: Cell, exposure: Exposure): Promise<void>;
+    close(exposure: Exposure): void;
+  }>;
+}
+
+/** A cell, as the run's loopback needs to know it. */
+export interface Joining {
+  readonly cell: Cell;
+  /**
+   * Commands listen and connect. An agent and a hosted server only connect: their own ports, such as a browser's
+   * debugging port, would give a command their rights. Absent for a cell that only has exposed ports.
+   */
+  readonly role: "command" | "agent" | "server" | undefined;
+  readonly spawned: SpawnedCell;
+  /** Where the proxy listens in this cell. Whoever connects there has the cell's rights. */
+  readonly proxyPorts: readonly HostAndPort[];
+  network(): Promise<{ readonly session: ProxySession; readonly handle: number }>;
 }
 
 /** Counts what a run does, against its limits. */
@@ -130,6 +172,8 @@ export interface CellRequest extends CellRole {
   readonly home?: string;
   /** It runs the user's own commands, and so gets the settings of their tools. */
   readonly runsUsersTools?: boolean;
+  /** Its policy says whether it reaches the servers of the run's commands. */
+  readonly isHostedServer?: boolean;
   /** Whether the cell gets the monitor's socket. */
   readonly socket?: boolean;
   /** Logs the programs that it starts and the addresses that it tries. A racing cell can falsify that. */

@@ -38,3 +38,10 @@ export const NEVER_ASKS = {
   question: (): Question => ({ binding: "", detail: "" }),
   unchanged: (): boolean => false,
 };
+
+type Steps = Operation<undefined, Disposable, void>;
+
+/** An Operation with nothing to resolve, which is allowed or refused and never asks. */
+export function withoutQuestion(steps: Omit<Steps, "resolve" | keyof typeof NEVER_ASKS>): Steps {
+  return { ...steps, resolve: () => holdValue({}), ...NEVER_ASKS };
+}

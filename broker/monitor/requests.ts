@@ -69,8 +69,10 @@ export const REQUESTS = {
     faccessat2: "query",
     execve: "run",
     execveat: "run",
-    // Only where Landlock cannot keep a cell from the host's unix sockets, and for `mcp audit`.
+    // For the run's loopback, for `mcp audit`, and where Landlock cannot keep a cell from the host's unix sockets.
     connect: "connect",
+    // Lets the run's other cells connect to a command's server.
+    listen: "connect",
     // Only for `mcp audit`.
     sendto: "report",
     sendmsg: "report",

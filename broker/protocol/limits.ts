@@ -149,6 +149,21 @@ export const EGRESS_LIMITS = {
   fetchRedirects: 10,
 } as const;
 
+/** The loopback that a run's commands share. */
+export const LOOPBACK_LIMITS = {
+  /** Listening sockets that other cells can reach. Further ones serve their own cell only. */
+  serversPerCell: 1024,
+  /** Ports that lead to other cells. The oldest is closed, and opened again at its next use. */
+  forwardersPerCell: 64,
+  /** From one cell to another, or from the host to an exposed port. */
+  connectionsPerRun: 2048,
+  /** To explain a refused connection, a run has this many ports looked up on the host within `hostPortsMs`. */
+  hostPorts: 16,
+  hostPortsMs: 600_000,
+  /** Between two looks at one port. A look takes milliseconds. */
+  hostPortAgainMs: 1000,
+} as const;
+
 /** Between a monitor and its proxy. */
 export const PROXY_LIMITS = {
   messageBytes: 64 << 20,

@@ -5,6 +5,7 @@ import type { Egress } from "./egress.js";
 import { fetchUrl } from "./http/fetch.js";
 import { Upstream } from "./http/upstream.js";
 import { listen } from "./listen.js";
+import { joinInRun } from "./loopback.js";
 import { serverCommands } from "./mcp/commands.js";
 import { Network } from "./network.js";
 import { found, type Handlers, type RunState } from "./state.js";
@@ -45,12 +46,14 @@ export function commandsFor(run: RunState): Handlers<keyof Commands> {
       cells.delete(network);
     },
     listen: (args) => listen(found(cells, args.network), args.service, descriptorAt(args)),
-    joinExposed(args) {
+    async joinExposed(args) {
       const [visitor, inside] = [descriptorAt(args, 0), descriptorAt(args, 1)];
       const network = cells.get(args.network)?.network;
-      if (network) joinExposed(network, args.name, visitor, inside).catch((error: unknown) => network.report(error));
+      if (network)
+        await joinExposed(network, args.name, visitor, inside).catch((error: unknown) => network.report(error));
       else for (const descriptor of [visitor, inside]) descriptor[Symbol.dispose]();
     },
+    joinInRun: (args) => joinInRun(descriptorAt(args, 0), descriptorAt(args, 1)),
     fetch: ({ network, url }, signal) => fetchUrl(found(cells, network).upstream, url, signal()),
 
     ...serverCommands(run, (network) => found(cells, network).upstream),

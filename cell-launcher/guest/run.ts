@@ -68,10 +68,10 @@ async function start([argv = [], ...others]: string[][], { cwd = "", stdin = "" 
 export const run = tool({
   description:
     "Run a program (argv) or a bash script (command) in the workspace, and get its output and exit code. " +
-    "Each command has a fresh sandbox: files in the workspace, $HOME and /tmp last, but variables, processes " +
-    "and listening ports do not, so start a server and its client in one command. The network is closed unless " +
-    "the policy opens it. With background, the command goes on as a job: call again with job to get new output, " +
-    "or with job and stop to end it.",
+    "Each command has a fresh sandbox: files in the workspace, $HOME and /tmp last, but variables and processes " +
+    "do not. The network is closed unless the policy opens it. With background, the command goes on as a job: call " +
+    "again with job to get new output, or with job and stop to end it. Other commands and fetch reach a job's server " +
+    "on localhost, and the user does after `cellward expose PORT`.",
   annotations: {},
   input: {
     argv: z.array(z.string()).min(1).optional().describe("A program and its arguments, with no shell."),

@@ -1,6 +1,7 @@
 // What cell-join does in a cell's namespaces.
 import { CellwardError } from "../../broker/protocol/errors.js";
 import { joinPath, pathBytes, type RawPath } from "../../native/binding/raw-path.js";
+import type { LoopbackHost } from "../../native/binding/tcp.js";
 import { COVERS, stagedAt } from "./bubblewrap.js";
 import { STAGE, type Layout } from "./layout.js";
 import { PRIVATE_PLACES, type CellSpec, type Cover, type Listener } from "./spec.js";
@@ -79,6 +80,6 @@ export function coverSteps(covers: readonly Cover[], batch: number | "file"): St
   });
 }
 
-export function connectStep(address: string, port: number): Step {
-  return ["connect", ...socketWords({ kind: "tcp", address, port })];
+export function tcpSocketStep(host: LoopbackHost): Step {
+  return ["socket", host === "::1" ? AF_INET6 : AF_INET, SOCKET_TYPES.tcp];
 }

@@ -1,5 +1,6 @@
 import type { Descriptor } from "../../native/binding/descriptor.js";
 import type { RawPath } from "../../native/binding/raw-path.js";
+import type { LoopbackHost } from "../../native/binding/tcp.js";
 import type { CellLimits } from "../../policy/model/confinement.js";
 
 export type { CellLimits };
@@ -146,6 +147,6 @@ export interface SpawnedCell extends Disposable {
   cover(covers: readonly Cover[]): Promise<RawPath[]>;
   /** Mounts one of the cell's files over another. Neither path may hold a symlink. */
   replace(at: RawPath, by: RawPath): Promise<void>;
-  /** A connected TCP socket to a port on the cell's own loopback. */
-  connect(port: number): Promise<Descriptor>;
+  /** A new TCP socket in the cell's network namespace, of that address's family. The caller owns it. */
+  tcpSocket(host: LoopbackHost): Promise<Descriptor>;
 }

@@ -4,7 +4,8 @@ import { installed } from "../../native/binding/installation.js";
 import { memoryFile } from "../../native/binding/open.js";
 import { Owner } from "../../native/binding/owner.js";
 import { rawPath, type RawPath } from "../../native/binding/raw-path.js";
-import { connectStep, copyStep, coverSteps } from "../plan/join-steps.js";
+import type { LoopbackHost } from "../../native/binding/tcp.js";
+import { copyStep, coverSteps, tcpSocketStep } from "../plan/join-steps.js";
 import type { Cover } from "../plan/spec.js";
 import { encodeSteps, type Step } from "../plan/steps.js";
 import { descriptorOf, NativeProgram } from "./native-program.js";
@@ -12,8 +13,16 @@ import { descriptorOf, NativeProgram } from "./native-program.js";
 interface Outcome {
   /** The caller owns them. */
   readonly descriptors: Descriptor[];
-  /** The index of each cover that found nothing, or the errno of a connection. */
+  /** The index of each cover that found nothing, or the errno of a socket. */
   readonly missed: number[];
+}
+
+/** Sockets are made ahead, so that a connection does not cost a process. */
+const SOCKETS_PER_BATCH = 32;
+
+interface SpareSockets {
+  readonly sockets: Descriptor[];
+  refill?: Promise<void>;
 }
 
 /**
@@ -23,7 +32,9 @@ interface Outcome {
 export class Namespaces implements Disposable {
   readonly #working = new Set<NativeProgram>();
   readonly #held: readonly Descriptor[];
+  readonly #spareSockets: Record<LoopbackHost, SpareSockets> = { "127.0.0.1": { sockets: [] }, "::1": { sockets: [] } };
   #batches = 0;
+  #isDisposed = false;
 
   /** Borrows both descriptors. */
   constructor(mounts: Descriptor, network: Descriptor) {
@@ -61,18 +72,28 @@ export class Namespaces implements Disposable {
     await this.join([["enter"], copyStep(by, at)]);
   }
 
-  /** A server that listens on "localhost" may have taken either address. */
-  async connect(port: number): Promise<Descriptor> {
-    let errno: number | undefined;
-    for (const address of ["127.0.0.1", "::1"]) {
-      const { descriptors, missed } = await this.join([["enter"], connectStep(address, port)]);
-      if (descriptors[0]) return descriptors[0];
-      errno ??= missed[0];
+  async tcpSocket(host: LoopbackHost): Promise<Descriptor> {
+    const spare = this.#spareSockets[host];
+    for (;;) {
+      if (this.#isDisposed) throw new SystemError("ESRCH");
+      const socket = spare.sockets.pop();
+      if (socket) return socket;
+      await (spare.refill ??= this.#makeSockets(host).finally(() => (spare.refill = undefined)));
     }
-    throw new SystemError(errno ?? "ECONNREFUSED");
+  }
+
+  async #makeSockets(host: LoopbackHost): Promise<void> {
+    const steps = Array.from({ length: SOCKETS_PER_BATCH }, () => tcpSocketStep(host));
+    const { descriptors, missed } = await this.join([["enter"], ...steps]);
+    if (descriptors.length === 0) throw new SystemError(missed[0] ?? "EAFNOSUPPORT");
+    this.#spareSockets[host].sockets.push(...descriptors);
+    if (this.#isDisposed) this[Symbol.dispose]();
   }
 
   [Symbol.dispose](): void {
+    this.#isDisposed = true;
     for (const join of this.#working) join.process.kill();
+    for (const { sockets } of Object.values(this.#spareSockets))
+      for (const socket of sockets.splice(0)) socket[Symbol.dispose]();
   }
 }

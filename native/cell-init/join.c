@@ -144,12 +144,9 @@ static void open_listener(void) {
   hand_over(fd);
 }
 
-static void open_connection(void) {
+static void open_socket(void) {
   int fd = new_socket();
-  size_t length;
-  const struct sockaddr *address = (struct sockaddr *)bytes(&length);
-  if (fd < 0 || connect(fd, address, length) < 0) return report(MISSED, errno);
-  hand_over(fd);
+  fd < 0 ? report(MISSED, errno) : hand_over(fd);
 }
 
 static const struct step STEPS[] = {
@@ -162,7 +159,7 @@ static const struct step STEPS[] = {
     {"restrict", restrict_mount},
     {"cover", cover},
     {"listen", open_listener},
-    {"connect", open_connection},
+    {"socket", open_socket},
     {0},
 };
 

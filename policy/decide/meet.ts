@@ -113,6 +113,8 @@ const MEETS: { [Key in Area]: (wanted: Areas[Key], limit: Areas[Key], bound: Bou
       private: common(wanted.private, limit.private),
       uploadBytes: least(wanted.uploadBytes, limit.uploadBytes),
       expose: common(wanted.expose, limit.expose),
+      barsExposure: (exposure) => wanted.barsExposure(exposure) ?? limit.barsExposure(exposure),
+      loopback: wanted.loopback && limit.loopback,
       sockets: common(wanted.sockets, limit.sockets),
       proxy: limit.proxy,
       direct: limit.direct,

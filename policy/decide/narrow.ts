@@ -27,7 +27,7 @@ export const SIGN_IN_CLOSED = builtIn(
   "to sign in, start the agent with --login",
 );
 
-/** No writes and no network. */
+/** No writes, and no network but the run's own loopback. */
 export function readOnly(policy: Policy): Policy {
   const reading: FileCursor = {
     child: () => reading,
@@ -54,7 +54,7 @@ export function forServer(policy: Policy, server: Server, stage: "running" | "in
   const current = policy.mcp.find(({ name }) => name === server.name);
   const env = { ...policy.env, pass: ["LANG", "LC_*", "TZ"], set: {} };
   const confined = { ...policy, ...(current ?? server)[stage], env, mcp: [] };
-  return current ? confined : readOnly(confined);
+  return current ? confined : readOnly({ ...confined, network: { ...confined.network, loopback: false } });
 }
 
 export function endpointOf(text: string): HostAndPort & { path: string } {

@@ -1,10 +1,13 @@
 import { boundWith, confine, meet } from "../decide/meet.js";
 import { routesOf } from "../decide/narrow.js";
+import { builtIn } from "../model/decision.js";
 import type { Area, NetworkPolicy } from "../model/policy.js";
 import type { Confinement } from "../model/confinement.js";
 import type { Compiled } from "./compile.js";
 
 export const BEYOND_CEILING = "this is beyond the admin's ceiling; only the admin can allow it";
+
+const NOT_EXPOSABLE = builtIn("deny", "network.expose", "The admin's policy does not list this port.", BEYOND_CEILING);
 
 /** Bounds every area that the admin has not left `open`. */
 export function underCeiling(wanted: Compiled, ceiling: Compiled, open: readonly Area[]): ReturnType<typeof meet> {
@@ -36,7 +39,9 @@ export function underCeiling(wanted: Compiled, ceiling: Compiled, open: readonly
       (within ? undefined : { effect: "deny", rule: { ...rule, remedy: BEYOND_CEILING } })
     );
   };
+  const barsExposure: NetworkPolicy["barsExposure"] = ({ host, cell }) =>
+    ceiling.network.expose.some((most) => most.host === host && most.cell === cell) ? undefined : NOT_EXPOSABLE;
   // A user's policy cannot choose a proxy here, so the user's variables cannot either.
   const direct = ceiling.network.proxy === undefined ? (): boolean => true : met.network.direct;
-  return { met: { ...met, network: { ...met.network, barsModel, direct } }, cut };
+  return { met: { ...met, network: { ...met.network, barsModel, barsExposure, direct } }, cut };
 }

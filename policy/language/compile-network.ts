@@ -10,6 +10,7 @@ import {
   SENDING,
   weighEndpoint,
 } from "../decide/endpoint.js";
+import { exposureConflict } from "../decide/exposure.js";
 import { listOpenings } from "../decide/openings.js";
 import { wildcardMatches } from "../../broker/protocol/patterns/wildcard.js";
 import type { Effect, RuleRef } from "../model/decision.js";
@@ -20,7 +21,8 @@ import type { Sections } from "./schema.js";
 import { existing, rely, type Site } from "./site.js";
 import { at, type Entry, items, last, members, problemAt, ruleOf } from "./source.js";
 
-type WrittenEndpoint = NonNullable<NonNullable<Sections["network"]>["allow"]>[number];
+type Network = NonNullable<Sections["network"]>;
+type WrittenEndpoint = NonNullable<Network["allow"]>[number];
 
 const REASONS: Readonly<Record<Effect, string>> = {
   allow: "The policy opens this endpoint.",
@@ -60,6 +62,27 @@ function openingsOf({ pattern, reading }: EndpointEntry<unknown>): Opening[] {
 function hostTest(hosts: readonly string[]): (endpoint: HostAndPort) => boolean {
   const find = endpointLookup(hosts.map((host) => ({ pattern: parseEndpoint(host), reading: "opens", value: true })));
   return ({ host, port }) => find({ scheme: "https", host, port }).length > 0;
+}
+
+/** A ceiling lists what may be chosen, and its entries need not fit together. */
+function checkExposures(
+  site: Site,
+  network: readonly Entry<Network>[],
+  written: readonly Entry<string | number>[],
+): void {
+  const isChosen = ({ path }: Entry<unknown>): boolean => !path.includes("ceiling");
+  const exposed = written.filter(isChosen);
+  if (exposed.length === 0) return;
+  const expose = exposed.map(({ value }) => parseExposure(value));
+  const addresses = items([...at(network, "allow"), ...at(network, "ask")])
+    .filter(isChosen)
+    .flatMap(({ value }) => endpointsOf(value))
+    .flatMap((pattern) => portsOf(pattern).map((port) => ({ host: pattern.host, port })));
+  for (const entry of exposed) {
+    const exposure = parseExposure(entry.value);
+    const conflict = exposureConflict(exposure, { addresses, expose });
+    if (conflict) site.errors.push(problemAt(entry, conflict));
+  }
 }
 
 /** Given `own` endpoints, as for a hosted server, only those are open. The policy's rules still restrict them. */
@@ -103,6 +126,8 @@ export function compileNetwork(
     items(at(network, "no_proxy")).map(({ value }) => ({ pattern: parseEndpoint(value), reading: "opens", value })),
   );
   const uploadBytes = parseBytes(last(network, "ask_upload_over") ?? "1MiB");
+  const exposed = items(at(shared, "expose"));
+  checkExposures(site, network, exposed);
   return {
     decide(facts) {
       const decision = weighEndpoint(facts, rules(facts), lifted(facts), uploadBytes);
@@ -117,7 +142,9 @@ export function compileNetwork(
     ...listOpenings(entries.flatMap(openingsOf)),
     private: items(at(network, "private")).map(({ value }) => value),
     uploadBytes,
-    expose: items(at(shared, "expose")).map(({ value }) => parseExposure(value)),
+    expose: exposed.map(({ value }) => parseExposure(value)),
+    barsExposure: () => undefined,
+    loopback: !own,
     sockets: existing(site, items(at(shared, "sockets"))).map(({ value }) => value),
     proxy: last(network, "proxy"),
     direct: (host) => isLoopback(host) || direct({ scheme: "https", host }).length > 0,

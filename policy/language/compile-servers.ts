@@ -89,7 +89,10 @@ export function compileServers(
     const hosts = launch.kind === "url" ? [endpointEntry(entry, "url", launch.url, "GET,POST,DELETE")] : [];
     const running: Confinement = {
       files: rulesOver(quiet, root, grants, further),
-      network: compileNetwork(quiet, root, [...hosts, ...items(at([entry], "hosts"))]),
+      network: {
+        ...compileNetwork(quiet, root, [...hosts, ...items(at([entry], "hosts"))]),
+        loopback: written.loopback ?? false,
+      },
       secrets: items(at([entry], "secrets")).flatMap(secretOf),
       programs: programsOf(site, entry, run.programs),
       limits: tightest(run.limits, {

@@ -8,7 +8,7 @@ const words = z.array(is.text);
 
 const effect = oneOf(["allow", "ask", "deny"]);
 
-const LOCAL_KEYS = ["args", "cwd", "code", "env", "read", "write", "workspace", "hosts", "programs"];
+const LOCAL_KEYS = ["args", "cwd", "code", "env", "read", "write", "workspace", "hosts", "loopback", "programs"];
 
 const server = table({
   command: words.min(1).describe("Starts the server."),
@@ -26,6 +26,7 @@ const server = table({
   write: z.array(is.place).describe("What it may change."),
   workspace: oneOf(["none", "read", "write"]).describe("Its share in the workspace. Default: `none`."),
   hosts: z.array(is.endpoint).describe("What it may reach."),
+  loopback: z.boolean().describe("Lets it reach the servers that the run's commands start. Default: `false`."),
   secrets: z.array(is.variable).describe("Secrets that belong to this server alone."),
   programs: z.array(is.command).describe("If set, the only programs that it may start beside its own."),
   limits: table({

@@ -70,7 +70,11 @@ export interface NetworkPolicy {
   /** A request body above this size is a large upload. */
   readonly uploadBytes: number;
   /** Ports of the cell that are offered on the host's loopback. */
-  readonly expose: readonly { readonly cell: number; readonly host: number }[];
+  readonly expose: readonly Exposure[];
+  /** The refusal of a port that a person wants to expose, from the admin's ceiling. */
+  barsExposure(exposure: Exposure): Decision | undefined;
+  /** Whether the servers of the run's commands may be reached. False only for a hosted server. */
+  readonly loopback: boolean;
   readonly sockets: readonly RawPath[];
   /** A company proxy's URL. It may hold a password. */
   readonly proxy?: string;
@@ -79,6 +83,12 @@ export interface NetworkPolicy {
   /** Files of further trusted certificates. */
   readonly ca: readonly string[];
   readonly model?: ModelRoute;
+}
+
+/** A port of the cells, and the port of the host's loopback that leads to it. */
+export interface Exposure {
+  readonly cell: number;
+  readonly host: number;
 }
 
 export interface Opening {

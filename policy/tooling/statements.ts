@@ -144,6 +144,8 @@ function plainStatements([path, written]: [string[], unknown]): Statement[] {
   const [key, server] = [keyName(path), path[1] === "servers" ? path[2] : undefined];
   const each = server === undefined ? undefined : SERVER_LISTS[path[3] ?? ""];
   if (each && Array.isArray(written)) return written.map((item) => ({ ...each(key, `${key} has ${item}`), server }));
+  if (server !== undefined && path[3] === "loopback")
+    return written ? [{ ...grant(key, `the server ${server} reaches the servers of the run's commands`), server }] : [];
   // A variable may hold a password, and so may all of a URL but its host.
   const text = JSON.stringify(written);
   const safe = /\.(env|headers)\./.test(key)

@@ -165,6 +165,13 @@ export class LiveRun implements Disposable {
         return order.kind === "attach"
           ? host.detachable.admit(link, run.id)
           : done(await host.detachable.detach(run.id));
+      case "expose": {
+        const exposed = await run.loopback.exposed();
+        const exposure = { host: order.host, cell: order.cell };
+        if (order.close) return done(exposed.close(exposure));
+        using person = run.openCell({ label: "cellward expose" });
+        return done(await exposed.open(person, exposure));
+      }
       case "export": {
         const { exportFiles } = await import("../run/throwaway/export.js");
         if (!request.throwaway) throw new CellwardError("invalid", "this run has no throw-away workspace");

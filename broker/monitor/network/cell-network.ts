@@ -17,6 +17,8 @@ export interface NetworkOptions {
   readonly authority?: string;
   /** The unix sockets of the host that the cell was built with. */
   readonly hostSockets?: readonly RawPath[];
+  /** For `fetch`: a loopback address means a server of the run's, where a command listens on that port. */
+  readonly reachesRun?: boolean;
   readonly limits?: EgressLimits;
 }
 
@@ -25,6 +27,7 @@ export class CellNetwork implements Disposable {
   readonly handle: number;
   readonly authority: string | undefined;
   readonly hostSockets: readonly RawPath[];
+  readonly reachesRun: boolean;
   readonly limits: EgressLimits;
   readonly lookUps: LookUps;
   readonly tickets = new Tickets();
@@ -35,10 +38,11 @@ export class CellNetwork implements Disposable {
   constructor(
     readonly session: ProxySession,
     readonly cell: Cell,
-    { roots = "", authority, hostSockets = [], limits = EGRESS_LIMITS }: NetworkOptions = {},
+    { roots = "", authority, hostSockets = [], reachesRun = false, limits = EGRESS_LIMITS }: NetworkOptions = {},
   ) {
     this.authority = authority;
     this.hostSockets = hostSockets;
+    this.reachesRun = reachesRun;
     this.limits = limits;
     this.lookUps = new LookUps(limits);
     this.handle = session.handles.next();

@@ -31,6 +31,8 @@ export interface EndpointRequest {
 export interface Route {
   readonly facts: Destination;
   readonly way: Way;
+  /** The address is that of the run's loopback, and not the host's. */
+  readonly inRun?: boolean;
 }
 
 const OWN_PORT = builtIn("deny", "network/own-port", "Cellward itself listens there, and no policy opens that.");
@@ -75,7 +77,7 @@ export function knownWay(cell: Cell, host: string, proxy?: URL): Way | undefined
 }
 
 // The kernel takes an unspecified address to mean loopback.
-function isThisMachine(address = ""): boolean {
+export function isThisMachine(address = ""): boolean {
   return isLoopback(address) || address === "0.0.0.0" || address === "::";
 }
 

@@ -1,10 +1,12 @@
 // The fetch tool. The proxy follows redirects and expands the reply, and each of its requests is decided like a cell's.
 import { z } from "zod";
+import { normalizeHost } from "../../../policy/decide/address.js";
 import { CellwardError } from "../../protocol/errors.js";
 import { EGRESS_LIMITS } from "../../protocol/limits.js";
 import type { EgressLimits } from "../../protocol/proxy/messages.js";
 import type { Cell } from "../context.js";
 import { CellNetwork } from "./cell-network.js";
+import { namesLoopback } from "./loopback/fetch-route.js";
 import { readRoots } from "./trust.js";
 
 /** None of it has been scanned. */
@@ -34,7 +36,10 @@ export async function fetchUrl(
 ): Promise<Fetched> {
   const { system, added } = await readRoots(cell);
   const session = await cell.run.proxy.session();
-  const options = { roots: system + added, limits: { ...limits, serverIdleMs: limits.fetchMs } };
+  // A page from elsewhere must not be able to redirect into the run.
+  const reachesRun =
+    cell.policy.network.loopback && URL.canParse(url) && namesLoopback(normalizeHost(new URL(url).hostname));
+  const options = { roots: system + added, reachesRun, limits: { ...limits, serverIdleMs: limits.fetchMs } };
   using network = new CellNetwork(session, cell, options);
   const ended = AbortSignal.any([signal, cell.ended]);
   const reply = REPLY.safeParse(await session.call("fetch", { network: network.handle, url }, ended));

@@ -2,6 +2,7 @@
 import type { GeneratedFile, Listener } from "../../../cell-launcher/plan/spec.js";
 import type { RawPath } from "../../../native/binding/raw-path.js";
 import { isLoopback } from "../../../policy/decide/address.js";
+import { isHostsPort } from "../../../policy/decide/exposure.js";
 import type { NetworkPolicy } from "../../../policy/model/policy.js";
 import type { Service } from "../../protocol/proxy/messages.js";
 
@@ -30,7 +31,8 @@ export function layOut(network: NetworkPolicy): CellPort[] {
   if (network.open) {
     ports.push(tcp(SHARED_ADDRESS, GIT_PORT, { kind: "git" }));
     for (const { host, port } of network.addresses)
-      if (isLoopback(host)) ports.push(tcp(host, port, { kind: "direct", host, port }));
+      if (host === "127.0.0.1" ? isHostsPort(network, port) : isLoopback(host))
+        ports.push(tcp(host, port, { kind: "direct", host, port }));
     const sharedPorts = [80, 443, ...network.wildcardPorts];
     for (const port of sharedPorts) ports.push(tcp(SHARED_ADDRESS, port, { kind: "direct", port }));
     for (const { host, port: own } of network.names.filter(({ port }) => port !== 80 && port !== 443)) {

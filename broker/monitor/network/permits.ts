@@ -7,7 +7,8 @@ import type { Authorized } from "../authorized.js";
 import { LOGIN_HEADER } from "../secrets/login/held-login.js";
 import type { CellNetwork } from "./cell-network.js";
 import { connectRoute } from "./connect.js";
-import type { EndpointRequest, Route } from "./endpoint.js";
+import { isThisMachine, type EndpointRequest, type Route } from "./endpoint.js";
+import { connectInRun, isRunsServer } from "./loopback/fetch-route.js";
 import { chunkCheck } from "./open-stream.js";
 import { reach } from "./reach.js";
 
@@ -23,7 +24,7 @@ export function profileOf(network: CellNetwork, { facts, login }: { facts: Endpo
   if (dropsLogin)
     network.tellOnce(`requests to ${facts.host} go without their login, which is hidden; see [secrets] to grant it`);
   return {
-    isDenied: effect === "deny",
+    isDenied: effect === "deny" && !isRunsServer(network, facts),
     inspect,
     model: model ? { placeholders: placeholders(), login: loginRoute } : undefined,
     dropsLogin,
@@ -55,8 +56,20 @@ export async function permit(
     const { secrets } = cell.run;
     const takesToken = login === "bearer" && (secure || isLoopback(facts.host));
     const token = takesToken ? (secrets.loginOf(cell.policy)?.credentials() ?? []) : [];
+    const credentials =
+      takesSecrets && !route.inRun ? [...secrets.forEndpoint(cell.policy, { ...facts, secure }), ...token] : [];
+    if (
+      credentials.length > 0 &&
+      "address" in way &&
+      isThisMachine(way.address) &&
+      cell.run.loopback.isExposedAt(facts.port)
+    )
+      throw new NetworkError(
+        502,
+        `port ${facts.port} is exposed and leads back into a cell, so no secret can go there`,
+      );
     return {
-      credentials: takesSecrets ? [...secrets.forEndpoint(cell.policy, { ...facts, secure }), ...token] : [],
+      credentials,
       ticket: network.tickets.issue(cell.policy.version, { route, stream }),
       ...("address" in way ? { address: way.address } : { proxy: way.proxy.href }),
     };
@@ -69,7 +82,7 @@ export async function connect(network: CellNetwork, ticket: number): Promise<Req
   await cell.run.quarantine.passage();
   const route = tickets.spend(ticket, cell.policy.version);
   if (!route) throw new NetworkError(503, "the request's permit has expired, or the policy changed; repeat it");
-  return { descriptors: [await connectRoute(route, limits.connectMs)] };
+  return { descriptors: [await (route.inRun ? connectInRun(cell.run, route) : connectRoute(route, limits.connectMs))] };
 }
 
 /** Settles when a chunk may leave. */

@@ -4,7 +4,7 @@ import { builtIn, strictest, type Decision } from "../../../policy/model/decisio
 import type { EndpointFacts } from "../../../policy/model/facts.js";
 import { NetworkError } from "../../protocol/proxy/errors.js";
 import type { Cell } from "../context.js";
-import { holdValue, NEVER_ASKS, type Operation } from "../operation.js";
+import { holdValue, withoutQuestion, type Operation } from "../operation.js";
 import type { Authorized } from "../authorized.js";
 import type { Question, Subject } from "../subject.js";
 import { submit } from "../pipeline.js";
@@ -20,6 +20,7 @@ import {
   type Route,
   type Way,
 } from "./endpoint.js";
+import { meansRun, reachInRun } from "./loopback/fetch-route.js";
 
 interface Reach extends EndpointRequest {
   readonly network: CellNetwork;
@@ -101,6 +102,7 @@ export async function reach<Result>(
   use: (route: Authorized<Route>) => Result,
   signal: AbortSignal,
 ): Promise<Result> {
+  if (meansRun(network, request.facts)) return await submit(network.cell, reachInRun(use), request.facts, signal);
   const reads = !request.writes && request.facts.method === "GET";
   const operation = reads && network.hasReached(request.facts) ? reachEndpointAgain : reachEndpoint;
   return (await submit(network.cell, operation, { ...request, network, use }, signal)) as Result;
@@ -115,13 +117,6 @@ export const continueUpload: Operation<EndpointRequest, EndpointRequest & Dispos
   unchanged,
   perform: () => undefined,
 };
-
-type Steps = Operation<undefined, Disposable, void>;
-
-/** An Operation with nothing to resolve, which is allowed or refused and never asks. */
-export function withoutQuestion(steps: Pick<Steps, "decide" | "describe" | "perform">): Steps {
-  return { ...steps, resolve: () => holdValue({}), ...NEVER_ASKS };
-}
 
 /** Records and throws the refusal of a request that ends before there is an endpoint to reach. */
 function deny(cell: Cell, denial: Decision, subject: Subject): never {

@@ -3,6 +3,7 @@ import type { Cell } from "../context.js";
 import { clientSettings } from "./client-settings.js";
 import { layOut, nameFiles, proxyVariables } from "./layout.js";
 import { CellListeners } from "./listeners.js";
+import { loopbackRoleOf } from "./loopback/role.js";
 import { Owner } from "../../../native/binding/owner.js";
 import { certificatesIn } from "./pem.js";
 import type { Gate } from "../gates/gate.js";
@@ -29,7 +30,10 @@ export const setUpNetwork: Gate = async (cell, request, settings) => {
   const { network } = cell.policy;
   const ports = layOut(network);
   const certificates = network.open ? await readCertificates(cell, settings.certificates) : undefined;
-  const exposed = network.expose.length > 0 ? await (await import("./expose.js")).exposePorts(cell) : undefined;
+  const { loopback } = cell.run;
+  const role = loopbackRoleOf(cell, request);
+  const isExposed = network.expose.length > 0;
+  if (isExposed) await (await loopback.exposed()).followPolicy(network);
   return {
     env: { ...proxyVariables(), ...certificates?.client.env },
     files: [...nameFiles(), ...(certificates?.client.files ?? [])],
@@ -43,7 +47,11 @@ export const setUpNetwork: Gate = async (cell, request, settings) => {
       const owner = new Owner();
       const options = { roots: certificates?.roots, authority: certificates?.authority, hostSockets: network.sockets };
       const listeners = owner.own(new CellListeners(cell, served, options));
-      owner.own(exposed?.offer(spawned, () => listeners.network()));
+      const proxyPorts = ports.flatMap(({ listener }) =>
+        listener.kind === "tcp" ? [{ host: listener.address, port: listener.port }] : [],
+      );
+      if (role || isExposed)
+        owner.own(loopback.join({ cell, role, spawned, proxyPorts, network: () => listeners.network() }));
       return owner;
     },
   };

@@ -19,6 +19,7 @@ import type { Cell, CellRequest, CellRole, Launchable, Run, RunningCell } from "
 import { ConfigVersions } from "../git/config-versions.js";
 import { openJournal, type Journal, type Journaled, type JournalEvent } from "../journal/journal.js";
 import { recordInstalls } from "../programs/installs.js";
+import { RunLoopback } from "../network/loopback/run-loopback.js";
 import { ProxySupervisor } from "../proxy/supervisor.js";
 import { RunQuarantine } from "./quarantine.js";
 import type { Refusal } from "../refusal.js";
@@ -113,6 +114,7 @@ export class OpenRun implements Run {
     record: (event) => this.audit.record(event),
     proxy: this.proxy,
   });
+  readonly loopback: RunLoopback = new RunLoopback(this, (refusal) => this.#show(refusal));
   readonly flows = createFlows((event) => this.audit.record(event));
   readonly quarantine = new RunQuarantine(() => this.#self);
   /** As the log has it, without secrets. */

@@ -130,7 +130,8 @@ const startLocal: Operation<Start, HeldLocal, Link> = {
     const fill = fillerFor(cell);
     const env = Object.fromEntries(Object.entries(prepared.server.env).map(([name, value]) => [name, fill(value)]));
     const kind = files.grants.length > 0 || programs.restricts ? "work" : "sealed";
-    return linkLocal(cell.run, held, { ...roleOf(prepared), kind, env, cwd: rawPath(prepared.cwd) }, listener);
+    const cwd = rawPath(prepared.cwd);
+    return linkLocal(cell.run, held, { ...roleOf(prepared), kind, env, cwd, isHostedServer: true }, listener);
   },
 };
 

@@ -85,6 +85,7 @@ export type Opening =
       readonly surroundings: string;
     }
   | { readonly kind: "attach" | "status" | Order }
+  | { readonly kind: "expose"; readonly host: number; readonly cell: number; readonly close: boolean }
   | { readonly kind: "export"; readonly patterns: readonly string[]; readonly to?: string };
 
 export type FromClient =

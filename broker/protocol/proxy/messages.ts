@@ -40,8 +40,10 @@ export interface Commands extends ServerCommands {
   openNetwork: InNetwork & { readonly label: string; readonly roots: string; readonly limits: EgressLimits };
   closeNetwork: InNetwork;
   listen: InNetwork & WithDescriptors & { readonly service: Service };
-  /** Joins a visitor from the host to a server in the cell. The descriptors are in that order. */
+  /** Joins a visitor to a server in the cell, until both have closed. The descriptors are in that order. */
   joinExposed: InNetwork & WithDescriptors & { readonly name: string };
+  /** The same for a client in another of the run's cells, with no scan. */
+  joinInRun: WithDescriptors;
   fetch: InNetwork & { readonly url: string };
 }
 

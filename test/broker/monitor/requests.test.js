@@ -9,7 +9,7 @@ const sorted = (names) => [...new Set(names)].sort();
 
 test("the table of requests lists exactly what the gates serve", () => {
   const cell = { policy: { programs: { restricts: true } } };
-  const { traps } = syscallGate(cell, { kind: "work", observe: true });
+  const { traps } = syscallGate(cell, { kind: "work", observe: true, runsUsersTools: true });
   assert.deepEqual(sorted(traps.map(({ call }) => call)), sorted(Object.keys(REQUESTS.systemCall)));
   assert.deepEqual(sorted(Object.keys(HANDLERS)), sorted(Object.keys(REQUESTS.socket)));
   assert.deepEqual(sorted(Object.keys(PROXY_REQUESTS)), sorted(Object.keys(REQUESTS.proxy)));

@@ -2,6 +2,7 @@
 import http from "node:http";
 import net from "node:net";
 import { CellNetwork } from "../../../dist/broker/monitor/network/cell-network.js";
+import { RunLoopback } from "../../../dist/broker/monitor/network/loopback/run-loopback.js";
 import { detach } from "../../../dist/broker/monitor/network/connect.js";
 import { ProxySupervisor } from "../../../dist/broker/monitor/proxy/supervisor.js";
 import { createFlows } from "../../../dist/broker/monitor/run/flows.js";
@@ -46,6 +47,7 @@ export async function openGate(t, toml, { narrow = (policy) => policy, limits: s
     abort: (cause) => ending.abort(cause),
     tell() {},
   };
+  run.loopback = new RunLoopback(run, () => {});
   run.proxy = new ProxySupervisor(run, launchHere);
   run.witness = createWitness({ policy: () => policy, record, proxy: run.proxy });
   run.secrets = openSecrets(run.callerEnv, run.witness);

@@ -60,7 +60,7 @@ forEachUser((open) => {
 
   test("sockets and trapped calls are handed to the broker", async (t) => {
     const world = await open(t);
-    const seen = await world.asUser(async ({ shell, once, net }) => {
+    const seen = await world.asUser(async ({ shell, once, net, connectOn }) => {
       const listeners = [
         { kind: "tcp", address: "127.7.0.1", port: 80 },
         { kind: "unix", path: "/run/deep/a.sock" },
@@ -83,10 +83,19 @@ server = s.create_server(("127.0.0.1", 8000)); print("serving"); server.accept()
           .createServer((socket) => socket.end(`gate ${index}`))
           .listen({ fd: listener.release() })
           .unref();
-      const refused = await made.cell.connect(8000).catch((error) => error.code);
+      const connect = async () => {
+        const socket = await made.cell.tcpSocket("127.0.0.1");
+        try {
+          connectOn(socket, { host: "127.0.0.1", port: 8000 });
+          return socket.release();
+        } finally {
+          socket[Symbol.dispose]();
+        }
+      };
+      const refused = await connect().catch((error) => error.code);
       made.cell.start();
       await made.shows("serving");
-      const [reply] = await once(new net.Socket({ fd: (await made.cell.connect(8000)).release() }), "data");
+      const [reply] = await once(new net.Socket({ fd: await connect() }), "data");
       return [refused, String(reply), (await made.result()).output];
     });
     assert.deepEqual(seen, ["ECONNREFUSED", "from the cell", "gate 0\ngate 1\ngate 2\n[True, True, False]\nserving\n"]);

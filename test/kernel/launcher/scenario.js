@@ -3,6 +3,7 @@ import { once } from "node:events";
 import fs from "node:fs";
 import net from "node:net";
 import { openPipe } from "../../../dist/native/binding/pipe.js";
+import { connectOn } from "../../../dist/native/binding/tcp.js";
 import { until } from "../../support/world.js";
 import { cellFor } from "./cell.js";
 
@@ -33,4 +34,4 @@ async function shell(script, options) {
 }
 
 const scenario = (0, eval)(`(${process.argv[2]})`);
-console.log(JSON.stringify(await scenario({ shell, until, once, fs, net })));
+console.log(JSON.stringify(await scenario({ shell, until, once, fs, net, connectOn })));

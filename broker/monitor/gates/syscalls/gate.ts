@@ -2,6 +2,7 @@ import type { Trap } from "../../../../cell-launcher/plan/spec.js";
 import { kernelFeatures } from "../../../../cell-launcher/spawn/features.js";
 import { callNumber } from "../../../../native/binding/filter.js";
 import type { AgentCell } from "../../commands/place-exec.js";
+import { loopbackRoleOf } from "../../network/loopback/role.js";
 import { after } from "../../pipeline.js";
 import { needsExecCheck } from "../../programs/exec.js";
 import { isListed } from "../../requests.js";
@@ -9,14 +10,18 @@ import type { Gate } from "../gate.js";
 import { CONTINUE, type Call, type Handler } from "./call.js";
 import { FILE_CALLS, type TrappedCalls } from "./calls.js";
 import { Interrupted } from "./interrupted.js";
+import { beforeBind, beforeConnect, listen } from "./loopback.js";
 import { checkProgram, execIn, noteAddress, noteMessage, noteProgram, placeProgram, type Exec } from "./programs.js";
 import { SyscallServer } from "./serve.js";
-import { connect } from "./sockets.js";
+import { bind, connect } from "./sockets.js";
 
-export const syscallGate: Gate = (cell, { kind, observe, commands }) => {
+export const syscallGate: Gate = (cell, request) => {
+  const { kind, observe, commands } = request;
   const { landlockGuardsUnixSockets, waitKillable } = kernelFeatures();
   const checks = kind === "work" && needsExecCheck(cell);
   const connects = kind === "work" && !landlockGuardsUnixSockets;
+  const sharesLoopback = loopbackRoleOf(cell, request) !== undefined;
+  const onConnect: Handler = connects ? connect : () => CONTINUE;
   let agent: AgentCell | undefined;
   const onExec = (call: Call, exec: Exec): ReturnType<Handler> => {
     if (observe) noteProgram(call, exec);
@@ -38,7 +43,13 @@ export const syscallGate: Gate = (cell, { kind, observe, commands }) => {
       execve: { handle: (call) => onExec(call, execIn(call, call.name(0), 1)) },
       execveat: { handle: (call) => onExec(call, execIn(call, call.nameAt(0), 2)) },
     }),
-    ...((connects || observe) && { connect: { handle: onAddress(1, connects ? connect : () => CONTINUE) } }),
+    ...((connects || observe || sharesLoopback) && {
+      connect: { handle: onAddress(1, sharesLoopback ? beforeConnect(onConnect) : onConnect) },
+    }),
+    ...(sharesLoopback && {
+      bind: { handle: beforeBind(kind === "work" ? bind : () => CONTINUE) },
+      listen: { handle: listen },
+    }),
     ...(observe && {
       sendto: { handle: onAddress(4, () => CONTINUE) },
       sendmsg: { handle: noteMessage },

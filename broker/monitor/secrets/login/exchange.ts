@@ -9,7 +9,7 @@ import { LOGIN_LIMITS } from "../../../protocol/limits.js";
 import { type LoginPermit, type LoginStep } from "../../../protocol/proxy/login.js";
 import type { Cell } from "../../context.js";
 import type { CellNetwork } from "../../network/cell-network.js";
-import { withoutQuestion } from "../../network/reach.js";
+import { withoutQuestion } from "../../operation.js";
 import { submit } from "../../pipeline.js";
 import type { ProxySession } from "../../proxy/session.js";
 import { accountOf, grantOf, placeholderOf, replyForCell, standsFor } from "./grant.js";
