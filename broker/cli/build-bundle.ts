@@ -106,6 +106,6 @@ async function bundle(name: string, commands: RegExp, inParts: boolean, plugins:
 // loads nothing of the monitor.
 await bundle("run", /\/run\.js$/, true, [
   fewParts,
-  including(/^(better-sqlite3|zod|toml-eslint-parser|eslint-visitor-keys|fastest-levenshtein|ipaddr\.js)$/),
+  including(/^(better-sqlite3|zod|yaml|toml-eslint-parser|eslint-visitor-keys|fastest-levenshtein|ipaddr\.js)$/),
 ]);
 await bundle("all", /./, false, [including(/^better-sqlite3$/)]);

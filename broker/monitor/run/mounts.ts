@@ -10,7 +10,7 @@ import type { Policy } from "../../../policy/model/policy.js";
 import type { Cell, CellRole, Run } from "../context.js";
 import { Survey } from "../files/survey/survey.js";
 import { holdRoots, type Root, type View } from "../files/view.js";
-import { UsersSettings } from "../settings/settings.js";
+import { copyUsersSettings, type UsersSettings } from "../settings/settings.js";
 import { CellwardError } from "../../protocol/errors.js";
 import { visiblePath } from "../../protocol/visible.js";
 import type { KeptInventories } from "../control/kept-inventories.js";
@@ -26,7 +26,7 @@ export class RunMounts implements Disposable {
   #system: readonly Root[];
   /** Cells with the same grants share one survey. */
   readonly #surveys = new Map<string, Survey>();
-  #settings: { readonly of: Policy; readonly value: UsersSettings } | undefined;
+  #settings: { readonly of: Policy; readonly value: Promise<UsersSettings> } | undefined;
   #cells = 0;
 
   constructor(
@@ -86,10 +86,10 @@ export class RunMounts implements Disposable {
   }
 
   /** Read for the first cell, and again once the policy has changed. */
-  get settings(): UsersSettings {
+  settings(): Promise<UsersSettings> {
     const { run } = this;
     if (this.#settings?.of !== run.policy)
-      this.#settings = { of: run.policy, value: new UsersSettings(run, this.runtime) };
+      this.#settings = { of: run.policy, value: copyUsersSettings(run, this.runtime) };
     return this.#settings.value;
   }
 

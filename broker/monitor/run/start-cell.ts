@@ -42,7 +42,7 @@ export async function startCell(
   const cell = owner.own(runMounts.openCell({ ...request, onRefusal }));
   const { run, policy } = cell;
   const isWork = request.kind === "work";
-  const settings = request.runsUsersTools ? runMounts.settings.all : runMounts.settings.least;
+  const settings = (await runMounts.settings())[request.runsUsersTools ? "all" : "least"];
   for (const gate of GATES) openings.push(await gate(cell, request, settings));
 
   const granted = (path: RawPath): boolean =>

@@ -10,7 +10,7 @@ import { findRepository } from "../git/repository.js";
 import { entriesFor, readUsersGitConfig, type UsersGitFile } from "../git/users-config.js";
 import { Copies } from "./copies.js";
 import { GitCopy } from "./git.js";
-import { ToolCopy } from "./tool-copy.js";
+import { copyTool } from "./tool-copy.js";
 
 export interface CellSettings {
   readonly files: readonly GeneratedFile[];
@@ -24,47 +24,47 @@ export interface CellSettings {
   readonly gitFile: GlobalGitFile;
 }
 
-export class UsersSettings {
+export interface UsersSettings {
   /** For the cells that run the user's commands. */
   readonly all: CellSettings;
   /** For any other cell: who commits, and covers for the system's settings that it would see with their secrets. */
   readonly least: CellSettings;
+}
 
-  constructor(run: Run, runtime: Runtime) {
-    const copies = new Copies(run, runtime);
-    const tools = Object.values(TOOLS).map((tool) => new ToolCopy(copies, tool));
-    const config = readUsersGitConfig(run);
-    for (const path of pathsOf(config)) copies.withhold(path);
-    const git = new GitCopy(copies);
-    const gitConfig = config.flatMap((file) => git.entriesOf(file));
+export async function copyUsersSettings(run: Run, runtime: Runtime): Promise<UsersSettings> {
+  const copies = new Copies(run, runtime);
+  const config = readUsersGitConfig(run);
+  for (const path of pathsOf(config)) copies.withhold(path);
+  const tools = [];
+  for (const tool of Object.values(TOOLS)) tools.push(await copyTool(copies, tool));
+  const git = new GitCopy(copies);
+  const gitConfig = config.flatMap((file) => git.entriesOf(file));
+  const covers = copies.covers();
 
-    this.all = {
-      files: [...copies.files.values(), ...copies.covers()],
-      links: [...copies.links.values()],
-      staleLinks: tools.flatMap(({ absent }) => absent),
-      env: Object.assign({}, ...tools.map(({ env }) => env)) as Record<string, string>,
-      gitConfig,
-      certificates: [...copies.certificates].join(""),
-      gitFile(name, gitDir) {
-        const key = name === "ignore" ? "core.excludesfile" : "core.attributesfile";
-        const named = entriesFor(config, gitDir).findLast((entry) => entry.key === key)?.value;
-        return copies.contentAt(named ?? `~/.config/git/${name}`);
-      },
-    };
-    const identity = entriesFor(
-      config,
-      findRepository(run.workspace)?.gitDir ?? joinPath(run.workspace, ".git"),
-    ).filter(({ key }) => /^user\.(?:name|email)$/.test(key));
-    this.least = {
-      files: copies.covers(),
-      links: [],
-      staleLinks: [],
-      env: {},
-      gitConfig: identity,
-      certificates: "",
-      gitFile: () => "",
-    };
-  }
+  const all: CellSettings = {
+    files: [...copies.files.values(), ...covers],
+    links: [...copies.links.values()],
+    staleLinks: tools.flatMap(({ staleLinks }) => staleLinks),
+    env: Object.fromEntries(tools.flatMap(({ env }) => Object.entries(env))),
+    gitConfig,
+    certificates: [...copies.certificates].join(""),
+    gitFile(name, gitDir) {
+      const key = name === "ignore" ? "core.excludesfile" : "core.attributesfile";
+      const named = entriesFor(config, gitDir).findLast((entry) => entry.key === key)?.value;
+      return copies.contentAt(named ?? `~/.config/git/${name}`);
+    },
+  };
+  const gitDir = findRepository(run.workspace)?.gitDir ?? joinPath(run.workspace, ".git");
+  const least: CellSettings = {
+    files: covers,
+    links: [],
+    staleLinks: [],
+    env: {},
+    gitConfig: entriesFor(config, gitDir).filter(({ key }) => /^user\.(?:name|email)$/.test(key)),
+    certificates: "",
+    gitFile: () => "",
+  };
+  return { all, least };
 }
 
 function pathsOf(files: UsersGitFile["items"]): RawPath[] {

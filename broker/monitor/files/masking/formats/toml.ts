@@ -1,10 +1,20 @@
 // Splits a TOML file into fields for masking.
 import { createRequire } from "node:module";
 import type { AST } from "toml-eslint-parser";
-import { appendKey, plainField, type Format } from "./field.js";
+import { appendKey, plainField, type Field, type Format } from "./field.js";
 
-export const tomlFields: Format = (text) => {
-  const { parseTOML } = createRequire(import.meta.url)("toml-eslint-parser") as typeof import("toml-eslint-parser");
+type Parser = typeof import("toml-eslint-parser");
+
+export const tomlFields: Format = (text) =>
+  fieldsOf(text, createRequire(import.meta.url)("toml-eslint-parser") as Parser);
+
+/** For a caller that can wait. It gets the bundled parser, which loads several times as fast. */
+export async function loadTomlFields(): Promise<Format> {
+  const parser = await import("toml-eslint-parser");
+  return (text) => fieldsOf(text, parser);
+}
+
+function fieldsOf(text: string, { parseTOML }: Parser): Field[] {
   const program = parseTOML(text);
   const fields = program.comments.map(({ range, value }) => plainField("comment", range[0] + 1, value));
   const pending: [node: AST.TOMLNode, keys: readonly string[]][] = program.body[0].body.map((node) => [node, []]);
@@ -32,4 +42,4 @@ export const tomlFields: Format = (text) => {
       for (const pair of node.body) pending.push([pair, keys]);
   }
   return fields.sort((a, b) => a.start - b.start);
-};
+}

@@ -5,8 +5,17 @@ import { appendKey, plainField, trimmedEnd, type Field, type Format } from "./fi
 /** Matches comments, tags and anchors. An unquoted password that starts with ! or & is parsed as a tag or an anchor. */
 const BETWEEN_SCALARS = /#[ \t]*([^\r\n]*)|(?!!![a-z]+\s)([!&*%]\S[^\s,\]}]*)/dg;
 
-export const yamlFields: Format = (text) => {
-  const yaml = createRequire(import.meta.url)("yaml") as typeof import("yaml");
+type Parser = typeof import("yaml");
+
+export const yamlFields: Format = (text) => fieldsOf(text, createRequire(import.meta.url)("yaml") as Parser);
+
+/** For a caller that can wait. It gets the bundled parser, which loads several times as fast. */
+export async function loadYamlFields(): Promise<Format> {
+  const parser = (await import("yaml")).default;
+  return (text) => fieldsOf(text, parser);
+}
+
+function fieldsOf(text: string, yaml: Parser): Field[] {
   const scalars: Field[] = [];
   const pending: [node: unknown, kind: Field["kind"], keys: readonly string[], parent?: number][] = [];
   // The check for duplicate keys is off because it takes quadratic time. The failsafe schema keeps every scalar a
@@ -50,4 +59,4 @@ export const yamlFields: Format = (text) => {
   }
   takeGap(text.length);
   return fields;
-};
+}
