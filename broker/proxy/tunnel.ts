@@ -25,8 +25,8 @@ export function join(client: Duplex, outward: Readable, server: Duplex, inward: 
 }
 
 /** Checks and scans what a cell sends. It holds nothing back, since the other side may be waiting for these bytes. */
-export function outbound(network: Network, name: string, check: ChunkCheck): Transform {
-  return filtering(network.run.scanner.stream(network.sink(name, "body"), { hold: false }), check);
+export function outbound(network: Network, name: string, check: ChunkCheck, carriesLogin = false): Transform {
+  return filtering(network.run.scanner.stream(network.sink(name, "body"), { hold: false, carriesLogin }), check);
 }
 
 export function tunnelFacts({ host, port }: Required<Authority>): Endpoint {
@@ -57,7 +57,7 @@ export async function openTunnel(dialer: Dialer, facts: Endpoint, signal: AbortS
 /** `first` is what was already read from the client. */
 export function joinTunnel(network: Network, tunnel: Tunnel, client: Duplex, first: Uint8Array): Promise<void> {
   const { name, server, check } = tunnel;
-  const checked = outbound(network, name, check);
+  const checked = outbound(network, name, check, true);
   checked.write(first);
   return join(client, through(client, checked), server, server);
 }
@@ -65,7 +65,7 @@ export function joinTunnel(network: Network, tunnel: Tunnel, client: Duplex, fir
 /** A unix socket of the host that the policy grants. */
 export async function joinHostSocket(network: Network, path: string, client: Duplex): Promise<void> {
   const server = network.open(descriptorAt(await network.ask("connectHostSocket", { path })));
-  const checked = outbound(network, visiblePath(path as RawPath), network.chunkCheck());
+  const checked = outbound(network, visiblePath(path as RawPath), network.chunkCheck(), true);
   await join(client, through(client, checked), server, server);
 }
 

@@ -10,6 +10,8 @@ export interface FileRule {
   readonly read?: Rule;
   readonly write?: Rule;
   readonly hide?: HideRule;
+  readonly lend?: RuleRef;
+  readonly barsLending?: RuleRef;
   readonly byContent?: ContentRule;
   /** The name of the default protection that this rule is part of. */
   readonly protection?: string;
@@ -54,6 +56,8 @@ export function fileRules(
         standing.some((rule) => rule.read?.opens) ? READ_ONLY : NOT_WRITABLE,
       ),
       hide: standing.map((rule) => rule.hide).reduce(eitherHides, undefined),
+      lend: standing.find((rule) => rule.lend)?.lend,
+      barsLending: standing.find((rule) => rule.barsLending)?.barsLending,
       byContent: standing.find((rule) => rule.byContent)?.byContent,
       leadsTo: leads("deny") ?? leads("ask"),
     };
@@ -89,7 +93,7 @@ export function eitherHides(first: HideRule | undefined, second: HideRule | unde
 /** What each key of [files] that restricts does to a path. */
 export function restriction(key: "hide" | "ask" | "readonly" | "deny", rule: RuleRef): FileRule {
   const refusing: Rule = { effect: key === "ask" ? "ask" : "deny", rule, opens: false };
-  if (key === "hide") return { hide: { rule } };
+  if (key === "hide") return { hide: { rule }, barsLending: rule.layer === "admin" ? rule : undefined };
   // A work cell reads without asking the monitor, so what may not be read has to be covered too.
-  return key === "deny" ? { read: refusing, write: refusing, hide: { rule } } : { write: refusing };
+  return key === "deny" ? { read: refusing, write: refusing, hide: { rule }, barsLending: rule } : { write: refusing };
 }

@@ -12,6 +12,7 @@ import { listOpenings } from "./openings.js";
 import { wildcardMatches } from "../../broker/protocol/patterns/wildcard.js";
 
 const ROOT = rawPath("/");
+const NOT_LENT: RuleRef = { layer: "admin", name: "ceiling", reason: "The admin's ceiling does not lend this file." };
 
 type Areas = Pick<Policy, Area>;
 /** The stricter of two decisions. */
@@ -35,6 +36,8 @@ export function meetFiles(wanted: FileRules, limit: FileRules, bound: Bound): Fi
       read: bound(first.read, second.read),
       write: bound(first.write, second.write),
       hide: eitherHides(first.hide, second.hide),
+      lend: first.lend,
+      barsLending: first.barsLending ?? second.barsLending ?? (first.lend && !second.lend ? NOT_LENT : undefined),
       byContent: first.byContent ?? second.byContent,
       leadsTo: first.leadsTo ? strictest(first.leadsTo, second.leadsTo) : second.leadsTo,
     };

@@ -34,6 +34,7 @@ export function readOnly(policy: Policy): Policy {
     read: { ...READ_ONLY, effect: "allow" },
     write: READ_ONLY,
     hide: undefined,
+    lend: READ_ONLY.rule,
     leadsTo: undefined,
   };
   const files = meetFiles(policy.files, { grants: [], places: () => "", at: () => reading }, boundWith());

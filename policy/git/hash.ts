@@ -17,3 +17,10 @@ export function checksumOf(content: Uint8Array, hashBytes: number): Buffer {
 export function objectHash(type: "blob" | "tree", content: Uint8Array, hashBytes: number): string {
   return createHash(hashName(hashBytes)).update(`${type} ${content.length}\0`).update(content).digest("hex");
 }
+
+/** Every hash that git might give this content: SHA-1 and SHA-256, with and without conversion of CRLF to LF. */
+export function hashesOf(content: Uint8Array): string[] {
+  const bytes = Buffer.from(content.buffer, content.byteOffset, content.length);
+  const unix = bytes.includes("\r\n") ? [Buffer.from(bytes.toString("latin1").replaceAll("\r\n", "\n"), "latin1")] : [];
+  return [bytes, ...unix].flatMap((version) => HASH_LENGTHS.map((length) => objectHash("blob", version, length)));
+}

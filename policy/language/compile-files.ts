@@ -203,6 +203,13 @@ export function rulesOver(
   return rules;
 }
 
+function loansOf(site: Site, root: readonly Entry<Sections>[]): Placed[] {
+  return items(at(at(root, "files"), "lend")).flatMap((entry) => {
+    const lend = ruleOf(entry, "The policy lends this to commands.");
+    return patternsOf(site, entry.value, false).map((pattern): Placed => [[...pattern, ANY_DEPTH], { lend }]);
+  });
+}
+
 export function compileFiles(
   site: Site,
   root: readonly Entry<Sections>[],
@@ -210,7 +217,7 @@ export function compileFiles(
   further: readonly Placed[],
 ): FileRules {
   const grants = grantsOf(site, root, repository);
-  const placed = [...further, ...repository.flatMap(gitConfigsIn)];
+  const placed = [...further, ...repository.flatMap(gitConfigsIn), ...loansOf(site, root)];
   const rules = rulesOver(site, root, grants, placed);
   const { effect, rule } = rules.at(site.workspace).write;
   if (effect !== "deny" || repository.length === 0) return rules;

@@ -27,6 +27,7 @@ const files = table({
   read: list(is.place, "Files and folders outside the workspace that cells may read."),
   write: list(is.place, "Files and folders outside the workspace that cells may read and change."),
   hide: list(is.filePattern, "Cells see a decoy or nothing. Changing or moving the real file needs approval."),
+  lend: list(is.filePattern, "Commands read these hidden files as they are. The model and the network get no values."),
   ask: list(is.filePattern, "A change needs approval, whether or not the file exists yet."),
   readonly: list(is.filePattern, "May be read, and never changed."),
   deny: list(is.filePattern, "Neither read nor changed."),
@@ -232,7 +233,7 @@ const sections = table({
 
 const ceiling = table({
   open: list(oneOf(AREAS), "Sections that are left to users. The admin's rules that restrict still hold."),
-  files: table(files.pick({ read: true, write: true, lift: true }).shape),
+  files: table(files.pick({ read: true, write: true, lend: true, lift: true }).shape),
   env: table(env.pick({ pass: true }).shape),
   network: table(network.omit({ deny: true, proxy: true, no_proxy: true, ca: true }).shape),
   secrets,

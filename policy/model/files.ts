@@ -49,6 +49,9 @@ export interface FileCursor {
   readonly read: Decision;
   readonly write: Decision;
   readonly hide: HideRule | undefined;
+  /** The rule that lets the user's commands read a hidden file here, unless `barsLending` is set. */
+  readonly lend?: RuleRef;
+  readonly barsLending?: RuleRef;
   readonly byContent?: ContentRule;
   /** The strictest write rule that this name leads to, as `.github` leads to `.github/workflows`. */
   readonly leadsTo: Decision | undefined;

@@ -56,6 +56,7 @@ function dangerousGrants({ site, sources }: View): Problem[] {
     ...members(at(files, "lift")).flatMap(([name, list]) =>
       warn(items([list]), (text) => /^[.*/]+$/.test(text) && `this switches ${name} off for a whole tree`),
     ),
+    ...warn(items(at(files, "lend")), (text) => /^[.*/]+$/.test(text) && "this lends every secret of a whole tree"),
     ...warn(items(at(network, "sockets")), (text) => socketHazard(place(text))),
     ...warn(items([...at(network, "allow"), ...at(servers, "hosts")]), (rule) => {
       const [{ host = "" } = {}] = endpointsOf(rule);

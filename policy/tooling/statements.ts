@@ -169,6 +169,9 @@ export function writtenStatements(sources: readonly Source[]): Statement[] {
         grant("files.lift", `${name} is off for ${text}`, name + JSON.stringify(parseFilePattern(text))),
       ),
     ),
+    ...items(at(at(root, "files"), "lend")).map(({ value: text }) =>
+      grant("files.lend", `commands read the real ${text}`, JSON.stringify(parseFilePattern(text))),
+    ),
     ...members(at(network, "lift")).flatMap(([name, list]) =>
       list.value.map((text) => grant("network.lift", `${name} needs no approval at ${text}`, name + spelled(text))),
     ),

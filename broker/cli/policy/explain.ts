@@ -113,7 +113,9 @@ export class Explainer implements Disposable {
     const hidden = cell.survey.hidden.of(file) ?? (wouldHide ? rule : undefined);
     if (hidden && named.effect === "allow") {
       const hiding = { ...decision, rule: hidden.rule, beaten: [named.rule] };
-      return { ...explanation(subject, hiding), decision: "hide" };
+      const lending = cell.survey.loans.decide(file.path, file.status);
+      const how = lending?.effect === "allow" ? "lends it to commands" : "keeps it from being lent";
+      return { ...explanation(subject, hiding, ...(lending ? [`${lending.rule.name} ${how}`] : [])), decision: "hide" };
     }
     // The policy's own answer names the rule behind a closed folder, and what that rule beat.
     if (decision.effect === "deny") return explanation(subject, named.effect === "deny" ? named : decision);

@@ -34,7 +34,10 @@ export async function connectHostSocket(network: CellNetwork, asked: string): Pr
     },
     describe: () => ({ kind: "network", verb: "connect to", object: name }),
     ...NEVER_ASKS,
-    perform: (_cell, held) => connectUnix(held, name, network.limits.connectMs),
+    perform({ survey }, held) {
+      survey.loans.noteTunnel(name);
+      return connectUnix(held, name, network.limits.connectMs);
+    },
   };
   try {
     return { descriptors: [await submit(network.cell, operation, path)] };

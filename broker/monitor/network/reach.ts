@@ -1,4 +1,5 @@
 // The Operations behind every connection, whether a cell asked for it, the fetch tool, or a remote MCP server.
+import { formatAuthority } from "../../../policy/decide/address.js";
 import { decideEndpoint } from "../../../policy/decide/endpoint.js";
 import { builtIn, strictest, type Decision } from "../../../policy/model/decision.js";
 import type { EndpointFacts } from "../../../policy/model/facts.js";
@@ -90,6 +91,7 @@ const reachEndpoint: Operation<Reach, HeldEndpoint, unknown> = {
     if (!hasWay(endpoint)) return submit(cell, reachEndpoint, { ...endpoint, approved }, signal);
     cell.run.flows.took(cell.policy, { kind: "network", ...facts });
     endpoint.network.noteReached(facts);
+    if (facts.scheme === "tcp") cell.survey.loans.noteTunnel(formatAuthority(facts));
     return endpoint.use(endpoint);
   },
 };

@@ -84,7 +84,7 @@ export const runProgram: Operation<ProgramRequest, HeldProgram, RunningCell> = {
     return run.startCell(command, {
       kind: "work",
       home: "work",
-      runsUsersTools: true,
+      runsUsersTools: !request.indirect,
       stdio,
       limits,
       onRefusal: expectedWrites.length > 0 ? unlessExpected : request.onRefusal,

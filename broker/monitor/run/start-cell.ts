@@ -59,7 +59,8 @@ export async function startCell(
     isWork && !request.commands && policy.programs.forbidden.length > 0
       ? new ProgramCatalogue(cell.view, policy, run.searchPath).forbiddenFiles()
       : [];
-  const decoys = isWork ? firstDecoys(cell.survey, policy.files) : [];
+  const borrows = request.runsUsersTools === true;
+  const decoys = isWork ? firstDecoys(cell.survey, policy.files, borrows) : [];
   const gitConfig = formatGitConfig([
     ...[settings, ...openings].flatMap(({ gitConfig = [] }) => gitConfig),
     { key: "include.path", value: HIDDEN_FROM_GIT },
@@ -136,7 +137,7 @@ export async function startCell(
   const holdsGrant = (path: RawPath): boolean =>
     cell.view.roots.some((root) => root.kind === "grant" && beneath(path, root.path) !== undefined);
   const mounted = shown.filter(({ kind }) => kind !== "cell").map(({ path }) => path);
-  const covered = { spawned, shown: mounted.filter((path) => granted(path) || holdsGrant(path)) };
+  const covered = { spawned, borrows, shown: mounted.filter((path) => granted(path) || holdsGrant(path)) };
   owner.own(
     await keepCovered(
       cell.survey,

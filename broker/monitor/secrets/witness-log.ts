@@ -31,8 +31,16 @@ function subjectOf(sink: Sink, what: string): Subject {
   return { kind, verb, object: `${what} ${way} ${sink.name}` };
 }
 
+function isOnThisMachine({ kind, name }: Sink): boolean {
+  return kind === "egress" && /^(?:\/|127\.[\d.]+:|\[::1\]:)/.test(name);
+}
+
 /** Gives the entry for the log, if the report makes one, and the refusal for a report that blocks. */
-export function interpret(report: Report, policy: WitnessPolicy): { event?: WitnessEvent; refusal?: () => Refusal } {
+export function interpret(
+  report: Report,
+  policy: WitnessPolicy,
+  localRemedy?: string,
+): { event?: WitnessEvent; refusal?: () => Refusal } {
   const { sink } = report;
   const { cell } = sink;
   switch (report.kind) {
@@ -43,7 +51,8 @@ export function interpret(report: Report, policy: WitnessPolicy): { event?: Witn
       const subject = subjectOf(sink, what);
       const where = { kind: sink.kind, name: sink.name, part: sink.part };
       const data = { source: { ...source }, sink: where, form, partial, offset, action };
-      const remedy = rule.remedy ?? `to allow it, leave the value out, or set ${key} = "log" in your policy`;
+      const usual = `to allow it, leave the value out, or set ${key} = "log" in your policy`;
+      const remedy = (isOnThisMachine(sink) ? localRemedy : undefined) ?? rule.remedy ?? usual;
       return {
         event: { cell, outcome: "witnessed", subject, rule, data },
         refusal: () => new Refusal("witnessed", subject, rule, remedy),

@@ -4,7 +4,7 @@ import { randomBytes } from "node:crypto";
 import type { Policy } from "../../../policy/model/policy.js";
 import { CellwardError } from "../../protocol/errors.js";
 import { WITNESS_LIMITS } from "../../protocol/limits.js";
-import type { Report, Sink, Source, WatchedValue } from "../../protocol/proxy/witness.js";
+import type { Report, ServedValues, Sink, Source, WatchedValue } from "../../protocol/proxy/witness.js";
 import { Scrubber } from "../audit/scrubber.js";
 import type { ProxySession, RunProxy } from "../proxy/session.js";
 import type { Refusal } from "../refusal.js";
@@ -40,14 +40,23 @@ export class Witness {
   readonly #canaries = new Map<string, string>();
   /** Kept for each new proxy. */
   readonly #watched = new Map<string, WatchedValue>();
+  /** By the path of the lent file. */
+  readonly #served = new Map<string, readonly ServedValues[]>();
+  readonly #localRemedies = new Map<string, string>();
   #session: ProxySession | undefined;
 
   constructor(private readonly run: Surroundings) {}
 
   /** A value that is already watched keeps its first name. */
-  watch({ kind, name, value, placeholder }: Source & { value: string | Uint8Array; placeholder?: string }): void {
+  watch({
+    kind,
+    name,
+    value,
+    placeholder,
+    wholeOnly,
+  }: Omit<WatchedValue, "value"> & { value: string | Uint8Array }): void {
     const bytes = Buffer.from(value).subarray(0, WITNESS_LIMITS.valueBytes);
-    const watched = { kind, name, value: bytes.toString("latin1"), placeholder };
+    const watched = { kind, name, value: bytes.toString("latin1"), placeholder, wholeOnly };
     const key = `${placeholder} ${watched.value}`;
     if (this.#watched.has(key)) return;
     this.#watched.set(key, watched);
@@ -62,6 +71,18 @@ export class Witness {
     this.#canaries.set(name, value);
     this.watch({ kind: "canary", name, value });
     return value;
+  }
+
+  /** Says where the values of a lent file may go, in place of what was said of that file before. */
+  serve(file: string, served: readonly ServedValues[]): void {
+    if (served.length === 0 && !this.#served.has(file)) return;
+    this.#served.set(file, served);
+    this.sendSettings();
+  }
+
+  /** What to tell the user if this source is stopped on its way to a service of this machine. */
+  setLocalRemedy({ kind, name }: Source, remedy: string): void {
+    this.#localRemedies.set(`${kind} ${name}`, remedy);
   }
 
   /** Takes every watched value out of a text for the log or a message. It records nothing and refuses nothing. */
@@ -118,6 +139,7 @@ export class Witness {
       secret: { model: secret.model.value, egress: secret.egress.value },
       canary: { model: canary.model.value, egress: canary.egress.value },
       patterns,
+      served: [...this.#served.values()].flat(),
     });
   }
 
@@ -135,7 +157,12 @@ export class Witness {
 
   #record(report: Report): (() => Refusal) | undefined {
     const sink = { ...report.sink, name: this.scrub(report.sink.name) };
-    const { event, refusal } = interpret({ ...report, sink }, this.run.policy().witness);
+    const source = report.kind === "value" ? `${report.source.kind} ${report.source.name}` : "";
+    const { event, refusal } = interpret(
+      { ...report, sink },
+      this.run.policy().witness,
+      this.#localRemedies.get(source),
+    );
     if (event) this.run.record(event);
     return refusal;
   }

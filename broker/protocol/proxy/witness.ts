@@ -10,6 +10,20 @@ export interface WatchedValue extends Source {
   readonly value: string;
   /** For a granted secret: what takes its place in a server's reply. */
   readonly placeholder?: string;
+  /** Its parts mean nothing alone, as in `DB_PASSWORD=postgres`. */
+  readonly wholeOnly?: boolean;
+}
+
+/** Values of a lent file that may go to one service of this machine. */
+export interface ServedValues {
+  /** A loopback address and port, the path of a unix socket, or the folder of one. */
+  readonly service: string;
+  /** One character a byte. */
+  readonly values: readonly string[];
+}
+
+export function isService(service: string, sinkName: string): boolean {
+  return sinkName === service || (sinkName.startsWith("/") && sinkName.replace(/\/[^/]*$/, "") === service);
 }
 
 export const SINK_KINDS = ["tool-result", "tool-arguments", "model-request", "egress"] as const;
@@ -37,6 +51,7 @@ export type Action = "block" | "redact" | "log";
 export interface WitnessSettings extends Record<Source["kind"], Record<"model" | "egress", Action>> {
   /** Whether to note text that has the shape of a key. */
   readonly patterns: boolean;
+  readonly served?: readonly ServedValues[];
 }
 
 /** What the detector has found. It holds none of the data. */

@@ -29,6 +29,11 @@ export interface Scan {
   readonly exhausted: boolean;
 }
 
+export interface Sought extends Source {
+  readonly value: string | Uint8Array;
+  readonly wholeOnly?: boolean;
+}
+
 export function asBuffer(data: Uint8Array | string): Buffer {
   return typeof data === "string" ? Buffer.from(data) : Buffer.from(data.buffer, data.byteOffset, data.length);
 }
@@ -48,10 +53,24 @@ function merged(findings: Match[]): Match[] {
   return kept;
 }
 
+/**
+ * Whether a hit tells no more than `value` does. It goes by content, since one password may stand in several watched
+ * URLs. A hit on such a URL can take in a few characters around the password, such as the user's name.
+ */
+function isWithin({ watched, from, to, whole }: Hit, value: string): boolean {
+  const part = watched.value.toString("latin1", from, to);
+  if (value.includes(part)) return true;
+  const at = whole ? -1 : part.indexOf(value);
+  if (at < 0) return false;
+  return (
+    sum(watched.bits, from, from + at) + sum(watched.bits, from + at + value.length, to) < WITNESS_LIMITS.pieceBits
+  );
+}
+
 export class Detector {
   private readonly values = new Set<string>();
   /** Indexed at the next scan, so that watching costs nearly nothing. */
-  private readonly waiting: [Source, string][] = [];
+  private readonly waiting: [Source, string, boolean][] = [];
   private readonly patterns = new Patterns();
 
   /** With `decodes` false it finds one encoding but not two, and nothing compressed. */
@@ -66,11 +85,11 @@ export class Detector {
   }
 
   /** A value that is already watched keeps its first name. */
-  watch({ kind, name, value }: Source & { readonly value: string | Uint8Array }): void {
+  watch({ kind, name, value, wholeOnly = false }: Sought): void {
     const text = asBuffer(value).toString("latin1", 0, WITNESS_LIMITS.valueBytes);
     if (text === "" || this.values.has(text)) return;
     this.values.add(text);
-    this.waiting.push([{ kind, name }, text]);
+    this.waiting.push([{ kind, name }, text, wholeOnly]);
   }
 
   find(data: Uint8Array | string): readonly Match[] {
@@ -97,11 +116,14 @@ export class Detector {
     return found;
   }
 
-  /** The bytes before `fresh` were scanned before, and are there so that a match can go on from them. */
-  scan(bytes: Buffer, pieces: Pieces, fresh = 0): Scan {
+  /**
+   * The bytes before `fresh` were scanned before, and are there so that a match can go on from them. The values in
+   * `served` may go where these bytes are going.
+   */
+  scan(bytes: Buffer, pieces: Pieces, fresh = 0, served: readonly string[] = []): Scan {
     // No layer outlives its scan: hits and findings hold only places.
     reuseResults();
-    for (const [source, text] of this.waiting.splice(0)) this.index(source, text);
+    for (const waiting of this.waiting.splice(0)) this.index(...waiting);
     const hits: Hit[] = [];
     const peeling = new Peeling((layer) => {
       for (const hit of this.patterns.find(layer.bytes)) hits.push({ ...hit, ...layer.inMessage(hit) });
@@ -113,7 +135,7 @@ export class Detector {
     const [findings, fragments]: [Match[], Hit[]] = [[], []];
     for (const hit of hits.sort((a, b) => a.start - b.start)) {
       const { watched, whole, start, end, forms } = hit;
-      if (end <= fresh) continue;
+      if (end <= fresh || served.some((value) => isWithin(hit, value))) continue;
       const bits = sum(watched.bits, hit.from, hit.to);
       const assembled = !whole && pieces.completes(hit, start - fresh);
       if (whole || assembled || bits >= WITNESS_LIMITS.windowBits) {
@@ -124,16 +146,18 @@ export class Detector {
     return { findings: merged(findings), fragments, openFrom: peeling.openFrom, exhausted: peeling.inflater.exhausted };
   }
 
-  private index(source: Source, text: string): void {
+  private index(source: Source, text: string, wholeOnly: boolean): void {
     const password = urlPassword(text);
     // A password such as "postgres" is met everywhere. It counts only with the rest of its URL.
     const parts = password === undefined || isPlainWord(password) ? [text] : [text, password];
     for (const part of parts) {
       const bytes = Buffer.from(part, "latin1");
-      this.patterns.add(source, bytes);
+      this.patterns.add(source, bytes, wholeOnly);
       // A text is matched with its escapes undone, so a value that looks as if it had some is added that way too.
       if (/[%\\]/.test(part))
-        new Peeling((layer) => layer.bytes === bytes || this.patterns.add(source, Buffer.from(layer.bytes))).text({
+        new Peeling(
+          (layer) => layer.bytes === bytes || this.patterns.add(source, Buffer.from(layer.bytes), wholeOnly),
+        ).text({
           bytes,
           inMessage: (span) => span,
           open: false,

@@ -4,6 +4,7 @@ import { FEWEST_SYMBOLS, GRAM, indexGrams, matchGrams } from "../../../native/bi
 import { WITNESS_LIMITS } from "../../protocol/limits.js";
 import type { Source } from "../../protocol/proxy/witness.js";
 import { alignmentStep, type Encoding, ENCODINGS, lastAtMost } from "./encodings.js";
+import { isStockPhrase } from "../../../policy/secrets/stock-values.js";
 import { strength, sum } from "../../../policy/secrets/strength.js";
 
 export interface Watched {
@@ -11,6 +12,9 @@ export interface Watched {
   readonly value: Buffer;
   readonly bits: Float32Array;
   readonly totalBits: number;
+  readonly wholeOnly: boolean;
+  /** It is made of words that ordinary text has too. */
+  readonly isStock: boolean;
 }
 
 /** The bytes `from` to `to` of a value, met at `start` to `end` of a text. */
@@ -75,9 +79,10 @@ export class Patterns {
   private indexed = 0;
   private table = new Uint32Array(2);
 
-  add(source: Source, value: Buffer): void {
-    const bits = strength(value.toString("latin1"));
-    const watched = { source, value, bits, totalBits: sum(bits) };
+  add(source: Source, value: Buffer, wholeOnly = false): void {
+    const text = value.toString("latin1");
+    const bits = strength(text);
+    const watched = { source, value, bits, totalBits: sum(bits), wholeOnly, isStock: isStockPhrase(text) };
     this.watched.push(watched);
     const room = (value.length * 2 + 1) * SPELLINGS.length;
     const store = (this.store = enlarged(this.store, this.stored + room + 8));
@@ -136,7 +141,7 @@ export class Patterns {
     const first = place - (this.starts[pattern] ?? 0);
     const whole = first === 0 && this.store[place + length] === 0;
     const symbolBits = encoding?.bits ?? 8;
-    if (!whole && length * symbolBits < GRAM * 8) return undefined;
+    if (!whole && (watched.wholeOnly || length * symbolBits < GRAM * 8)) return undefined;
 
     const startBits = this.startBits.get(pattern) ?? [];
     if (startBits.length === 0) spell(value, spelling, (_, bit) => startBits.push(bit));
@@ -157,10 +162,24 @@ export class Patterns {
     if (mode & 2) forms.push("reversed");
     if (mode & 1) forms.push("rot13");
     if (encoding) forms.push(encoding.name);
+    const isPlainText = !encoding && (mode & 3) === 0 && met.length < length * 2;
+    if (isPlainText && watched.isStock && !(whole && isSpelledAlike(met, value.subarray(from, to)))) return undefined;
+    if (isPlainText && watched.wholeOnly)
+      return standsAlone(text, start, end) ? { watched, from, to, whole, start, end, forms } : undefined;
     const plainlyEncoded = encoding && forms.length === 1 && length >= 8;
     if (watched.totalBits < WITNESS_LIMITS.weakBits && !(whole && (plainlyEncoded || length >= 12))) return undefined;
     return { watched, from, to, whole, start, end, forms };
   }
+}
+
+/** A line may be wrapped, and a form writes `+` for a space. */
+function isSpelledAlike(met: Buffer, value: Buffer): boolean {
+  const plain = (bytes: Buffer): string =>
+    bytes
+      .toString("latin1")
+      .replace(/[\r\n]/g, "")
+      .replaceAll("+", " ");
+  return plain(met) === plain(value);
 }
 
 function standsAlone(text: Buffer, start: number, end: number): boolean {

@@ -2,15 +2,15 @@
 import { keyShapes } from "../../../policy/secrets/key-shapes.js";
 import { PROXY_LIMITS, WITNESS_LIMITS } from "../../protocol/limits.js";
 import {
+  isService,
   sideOf,
   type Action,
   type Report,
   type Sink,
-  type Source,
   type WitnessSettings,
 } from "../../protocol/proxy/witness.js";
 import { Conversation } from "./conversation.js";
-import { asBuffer, Detector, type Match } from "./detector.js";
+import { asBuffer, Detector, type Match, type Sought } from "./detector.js";
 import { Pieces } from "./pieces.js";
 import { redacted } from "./redact.js";
 import { type ByteFilter, type Judge, ScannedStream } from "./stream.js";
@@ -19,6 +19,13 @@ export interface Reporter {
   note(report: Report): void;
   /** Gives the error with which the data is stopped. */
   refuse(report: Report): Error;
+}
+
+export interface StreamOptions {
+  /** With `false` nothing waits, and the chunk that completes a match is the first to be stopped. */
+  readonly hold?: boolean;
+  /** A client logs in with these bytes, so they may hold the lent values that this sink serves. */
+  readonly carriesLogin?: boolean;
 }
 
 const BLOCK_ALL = { model: "block", egress: "block" } as const;
@@ -53,7 +60,7 @@ export class Scanner {
     this.#settings = settings;
   }
 
-  watch(source: Source & { readonly value: string | Uint8Array }): void {
+  watch(source: Sought): void {
     this.#detector.watch(source);
   }
 
@@ -80,17 +87,16 @@ export class Scanner {
 
   /** A name or header with a part cut out would mean something else, so what would be redacted is refused. */
   checkName(sink: Sink, text: string): void {
-    this.requireClean(sink, Buffer.from(text));
+    this.requireClean(sink, Buffer.from(text), true);
   }
 
-  requireClean(sink: Sink, data: Uint8Array): void {
-    if (this.stream(sink, { hold: false }).push(data) !== data)
+  requireClean(sink: Sink, data: Uint8Array, carriesLogin = false): void {
+    if (this.stream(sink, { hold: false, carriesLogin }).push(data) !== data)
       throw this.reporter.refuse({ kind: "unredactable", sink: this.#shown(sink) });
   }
 
-  /** With `hold: false` nothing waits, and the chunk that completes a match is the first to be stopped. */
-  stream(sink: Sink, { hold = true }: { readonly hold?: boolean } = {}): ByteFilter {
-    const scanned = this.#scannedStream(sink, this.#judge(sink), hold);
+  stream(sink: Sink, { hold = true, carriesLogin = false }: StreamOptions = {}): ByteFilter {
+    const scanned = this.#scannedStream(sink, this.#judge(sink), hold, carriesLogin);
     let passed = 0;
     const leaving = (data: Uint8Array): Uint8Array => {
       if (passed < WITNESS_LIMITS.shapeBytes) this.#noteShapes(sink, data, passed);
@@ -116,10 +122,17 @@ export class Scanner {
     return { ...sink, name: shortened(this.scrub(sink.name)), cell: shortened(sink.cell) };
   }
 
-  #scannedStream({ kind, part }: Sink, judge: Judge, hold: boolean): ScannedStream {
+  #scannedStream({ kind, name, part }: Sink, judge: Judge, hold: boolean, carriesLogin = false): ScannedStream {
     const pieces = entryOf(this.#pieces, kind, () => new Pieces());
-    const tail = entryOf(this.#tails, `${kind} ${part}`, () => ({ tail: Buffer.alloc(0) }));
-    return new ScannedStream(this.#detector, pieces, judge, hold, tail);
+    const served = carriesLogin && kind === "egress" ? () => this.#servedAt(name) : undefined;
+    // The end of a login must not count as the start of a message to another sink.
+    const key = `${kind} ${part} ${served?.().length ? name : ""}`;
+    const tail = entryOf(this.#tails, key, () => ({ tail: Buffer.alloc(0) }));
+    return new ScannedStream(this.#detector, pieces, judge, hold, tail, served);
+  }
+
+  #servedAt(name: string): string[] {
+    return (this.#settings.served ?? []).flatMap(({ service, values }) => (isService(service, name) ? values : []));
   }
 
   #judge(sink: Sink): Judge {

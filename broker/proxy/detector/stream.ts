@@ -56,6 +56,8 @@ export class ScannedStream implements ByteFilter {
     private readonly holds: boolean,
     /** The end of the message before this one, which this stream replaces by its own. */
     private readonly previous: { tail: Buffer } = { tail: NOTHING },
+    /** The values that may pass. Asked for each chunk, since a reload can withdraw them. */
+    private readonly served?: () => readonly string[],
   ) {
     this.context = previous.tail;
   }
@@ -88,7 +90,7 @@ export class ScannedStream implements ByteFilter {
 
   private step(bytes: Buffer, flush: boolean): Buffer {
     const from = this.context.length;
-    const scan = this.detector.scan(bytes, this.pieces, from);
+    const scan = this.detector.scan(bytes, this.pieces, from, this.served?.());
     const offsetOf = ({ start }: Match): number => this.offset + Math.max(start - from, 0);
     for (const finding of scan.findings) this.judge.admit(finding, offsetOf(finding));
 

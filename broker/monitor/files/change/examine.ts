@@ -73,8 +73,12 @@ function findingsOf(cell: Cell, change: Change): PathDecision[] {
   const onMovedFile = (from: RawPath, to: RawPath): void => {
     using inner =
       cell.survey.suspects.has(from) || cell.survey.hidden.ruleAt(from) ? lookUp(cell.view, from) : undefined;
-    const there = cell.policy.files.at(to).hide;
-    hiddenUnless(inner, (rule) => there !== undefined && (!there.onlyIf || there.rule.name === rule.name));
+    const { hide: there, lend } = cell.policy.files.at(to);
+    const becomesLent = lend !== undefined && inner !== undefined && !cell.survey.hidden.of(inner)?.loan;
+    hiddenUnless(
+      inner,
+      (rule) => !becomesLent && there !== undefined && (!there.onlyIf || there.rule.name === rule.name),
+    );
   };
   const touches = touchesOf(cell, change, onMovedFile);
   const arrival = touches.find(({ how, path }) => how === "arrive" && path === file.path);

@@ -7,6 +7,7 @@ import { LIMITS } from "../../../protocol/limits.js";
 import type { Cell } from "../../context.js";
 import { contentOf } from "../content.js";
 import { GIT_CONFIG } from "../masking/decoy.js";
+import { showsSecretOf, withStandIns } from "../masking/lent-values.js";
 import { standInsOf, unmaskText, type Mask, type MaskedField } from "../masking/mask.js";
 import { lookUp } from "../resolve.js";
 import type { Hidden } from "../survey/hidden.js";
@@ -17,6 +18,8 @@ export interface HiddenEdit {
   readonly decision: Decision;
   /** The new real content. */
   readonly merged: Buffer;
+  /** The new content with stand-ins, for the question. */
+  readonly shown: Buffer;
   /** Names the secrets that the edit replaces or removes. */
   readonly lost: readonly string[];
 }
@@ -59,22 +62,29 @@ export function hiddenEditOf(cell: Cell, change: Change, content: BoundContent):
   const hidden = change.kind === "write" || isSave ? hiddenFiles.of(change.file) : undefined;
   if (!hidden) return undefined;
 
-  const { mask, rule } = hidden;
-  const edited = Buffer.from(content.bytes).toString("latin1");
-  if (!mask) return hasStandIn(cell, edited) ? { decision: CANNOT_MERGE, merged: Buffer.of(), lost: [] } : undefined;
+  const { mask, rule, loan } = hidden;
+  const written = Buffer.from(content.bytes).toString("latin1");
+  const nothing = Buffer.of();
+  if (!mask)
+    return hasStandIn(cell, written)
+      ? { decision: CANNOT_MERGE, merged: nothing, shown: nothing, lost: [] }
+      : undefined;
 
+  // A command has edited the real text of a lent file. It is judged as the same edit of the decoy.
+  const edited = loan ? withStandIns(mask, written) : written;
   const { text, kept } = unmaskText(mask, edited);
   const merged = Buffer.from(text, "latin1");
   const keptOnce = new Set(kept);
   const lost = mask.fields.filter((field) => !keptOnce.has(field)).map(describe);
   const decide = (): Decision => {
     if (hasStandIn(cell, text)) return MOVES_STAND_IN;
-    if (!staysHidden(kept, hidden.maskOf(merged))) return UNCOVERS;
+    const next = hidden.maskOf(merged);
+    if (!staysHidden(kept, next) || (loan && showsSecretOf(mask, next))) return UNCOVERS;
     if (edited === mask.shown) return KEEPS_SECRETS;
     const isRoutine = mayPassUnasked(hidden) && change.file.status?.links === 1 && lost.length === 0;
     return isRoutine && keepsGitSecrets(mask, edited) ? KEEPS_SECRETS : { effect: "ask", rule };
   };
-  return { decision: decide(), merged, lost };
+  return { decision: decide(), merged, shown: Buffer.from(edited, "latin1"), lost };
 }
 
 /** Whether a file that a cell puts at this path would pass for a hidden one that is gone. A backup does not. */

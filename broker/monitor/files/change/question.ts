@@ -87,7 +87,7 @@ function noteOn({ path, touch, hidden, edit }: PathDecision, diffs: Diffs | unde
   if (touch.how !== "arrive") return touch.how === "depart" ? `- ${name}` : "";
   if (touch.target !== undefined) return `+ ${name} -> ${visiblePath(touch.target)}`;
   if (!touch.content) return "";
-  const diff = diffs?.of(name, touch.before?.(), touch.content.bytes) ?? `+ ${name}`;
+  const diff = diffs?.of(name, touch.before?.(), edit?.shown ?? touch.content.bytes) ?? `+ ${name}`;
   if (!edit) return diff;
   const lost = edit.lost.map((secret) => `this REPLACES OR REMOVES ${visible(secret)}`);
   return [diff, `${name} is hidden: each secret that is left as it was keeps its real value`, ...lost].join("\n");

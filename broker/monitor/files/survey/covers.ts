@@ -1,4 +1,4 @@
-import type { Cover, SpawnedCell } from "../../../../cell-launcher/plan/spec.js";
+import type { Cover } from "../../../../cell-launcher/plan/spec.js";
 import { unless } from "../../../../native/binding/errno.js";
 import { Owner } from "../../../../native/binding/owner.js";
 import { parentPath, type RawPath } from "../../../../native/binding/raw-path.js";
@@ -11,6 +11,12 @@ import { GitSettings, type GlobalGitFile } from "../../git/cell-settings.js";
 import { isExposed, type CoveredCell } from "./covered-cell.js";
 import type { Survey } from "./survey.js";
 
+interface CellToCover extends Omit<CoveredCell, "lay"> {
+  /** Whether it reads the real content of lent files. */
+  readonly borrows: boolean;
+  readonly gitFile: GlobalGitFile;
+}
+
 const MAX_ROUNDS = 20;
 const OWNER_MAY_USE = 0o600;
 
@@ -21,7 +27,7 @@ const OWNER_MAY_USE = 0o600;
 async function layCovers(
   survey: Survey,
   rules: FileRules,
-  cell: SpawnedCell,
+  { spawned: cell, borrows }: Pick<CellToCover, "spawned" | "borrows">,
   laid: Map<RawPath, Cover>,
   git: GitSettings,
 ): Promise<void> {
@@ -33,7 +39,7 @@ async function layCovers(
       const old = laid.get(at);
       return old !== undefined && (old.isLocked !== isLocked || Buffer.compare(old.content, content) !== 0);
     };
-    const wanted = wantedCovers(survey, rules);
+    const wanted = wantedCovers(survey, rules, borrows);
     git.update([...wanted.map(({ at }) => at), ...survey.backups], survey);
     const exposed = wanted.filter(
       (cover) => isStale(cover) || (isExposed(cell, cover.at, cover.status) ?? coverUncheckable),
@@ -48,9 +54,9 @@ async function layCovers(
 }
 
 /** The covers to mount while a work cell is built. This only saves time: `keepCovered` checks the result. */
-export function firstDecoys(survey: Survey, rules: FileRules): Cover[] {
+export function firstDecoys(survey: Survey, rules: FileRules, borrows: boolean): Cover[] {
   survey.catchUp();
-  return wantedCovers(survey, rules).filter(({ status }) => status?.type === "file");
+  return wantedCovers(survey, rules, borrows).filter(({ status }) => status?.type === "file");
 }
 
 /**
@@ -60,7 +66,7 @@ export function firstDecoys(survey: Survey, rules: FileRules): Cover[] {
 export async function keepCovered(
   survey: Survey,
   rules: () => FileRules,
-  { spawned, shown, gitFile }: Omit<CoveredCell, "lay"> & { readonly gitFile: GlobalGitFile },
+  { spawned, shown, gitFile, borrows }: CellToCover,
   first: readonly Cover[],
   failed: (error: unknown) => void,
 ): Promise<Disposable> {
@@ -74,7 +80,7 @@ export async function keepCovered(
     (latest = waiting ??=
       latest.then(() => {
         waiting = undefined;
-        return stopped ? undefined : layCovers(survey, rules(), spawned, laid, git);
+        return stopped ? undefined : layCovers(survey, rules(), { spawned, borrows }, laid, git);
       }));
   const lay = (): Promise<void> => round().catch((error: unknown) => (stopped ? undefined : failed(error)));
 
@@ -93,26 +99,28 @@ type CoverContent = Omit<Cover, "at">;
 const EMPTY: CoverContent = { content: new Uint8Array() };
 const LOCKED: CoverContent = { ...EMPTY, isLocked: true };
 
-function wantedCovers(survey: Survey, rules: FileRules): WantedCover[] {
+function wantedCovers(survey: Survey, rules: FileRules, borrows: boolean): WantedCover[] {
   const many = survey.suspects.size > LIMITS.coveredFiles;
   const paths = new Set([...survey.suspects].map((path) => (many ? outermostHidden(rules, path) : path)));
   return [...paths].flatMap((at): WantedCover[] => {
     using file = unless(["EACCES"], () => lookUp(survey.view, at) ?? null);
     if (file === undefined) return [{ at, ...LOCKED, status: undefined }];
-    const content = file?.status && (survey.suspects.has(at) ? coverFor(survey, rules, file) : EMPTY);
+    const content = file?.status && (survey.suspects.has(at) ? coverFor(survey, rules, file, borrows) : EMPTY);
     if (!content) survey.suspects.delete(at);
     return content ? [{ at, ...content, status: file.status }] : [];
   });
 }
 
-function coverFor(survey: Survey, rules: FileRules, file: HeldFile): CoverContent | undefined {
+function coverFor(survey: Survey, rules: FileRules, file: HeldFile, borrows: boolean): CoverContent | undefined {
   const { path, status } = file;
   if (!status || status.type === "symlink") return undefined;
   if (rules.at(path).read.effect === "deny" || survey.deniedElsewhere(file)) return LOCKED;
   if (status.type === "directory") return survey.opaque.has(path) ? EMPTY : undefined;
   if (status.type === "file") {
     const hidden = survey.hidden.of(file);
-    return hidden && { content: hidden.decoy, mode: (status.mode & 0o777) | OWNER_MAY_USE };
+    // A lent file is covered too, by a copy: a cell then reads only values that the witness already watches.
+    const lent = borrows ? hidden?.loan?.content : undefined;
+    return hidden && { content: lent ?? hidden.decoy, mode: (status.mode & 0o777) | OWNER_MAY_USE };
   }
   // A read-only mount does not keep a cell from a host's socket, FIFO or device.
   return survey.hidden.isOwn(status) ? undefined : LOCKED;

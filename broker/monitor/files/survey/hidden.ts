@@ -16,14 +16,19 @@ import { findRepository, type Repository } from "../../git/repository.js";
 import { isTrackedUnchanged, trackedFiles, type TrackedFiles } from "../../git/tracked.js";
 import type { Aliases } from "./aliases.js";
 import type { CellWritten } from "./cell-written.js";
+import type { Loan, Loans } from "./loans.js";
 import { QuietReader } from "./quiet-reader.js";
 
 export interface Hidden {
   readonly rule: RuleRef;
+  /** The name that hides it, after which its secrets and canaries are called. */
+  readonly name: RawPath;
   /** What a cell reads in its place. */
   readonly decoy: Uint8Array;
   /** How the decoy was made. Absent if the file cannot be read, or is too large. */
   readonly mask?: Mask;
+  /** Set if the user's commands read the real content. */
+  readonly loan?: Loan;
   /** How other content would be masked in its place. */
   maskOf(content: Uint8Array): Mask;
   /** Whether git has come to track this content since it was judged. */
@@ -57,6 +62,7 @@ export class HiddenFiles implements Disposable {
     private readonly aliases: Aliases,
     private readonly witness: Witness,
     private readonly written: CellWritten,
+    private readonly loans: Loans,
     afterChecks: (act: () => void) => void,
   ) {
     this.#reader = new QuietReader(afterChecks);
@@ -78,11 +84,13 @@ export class HiddenFiles implements Disposable {
     const hide = named ? eitherHides(named, earlier) : earlier && { rule: earlier.rule };
     if (!hide) return undefined;
 
-    const version = `${versionOf(status)}:${hide.rule.name}`;
+    const lending = this.loans.decide(path, status);
+    const version = `${versionOf(status)}:${hide.rule.name}:${lending?.effect}`;
     const known = this.#verdicts.get(path);
     if (known?.version === version) return known.hidden;
     const start = unless(["EACCES"], () => this.#reader.read(object, status, LIMITS.hiddenFileBytes));
-    const hidden = this.#decideHidden(path, hide, start, status.size <= LIMITS.hiddenFileBytes, earlier !== undefined);
+    const masked = this.#decideHidden(path, hide, start, status.size <= LIMITS.hiddenFileBytes, earlier !== undefined);
+    const hidden = this.loans.apply(path, lending, masked, start);
     this.#verdicts.set(path, { version, hidden });
     if (hidden && hidden.mask?.fields.length !== 0)
       this.#decoys.add(hidden.mask?.shown ?? Buffer.from(hidden.decoy).toString("latin1"));
@@ -174,6 +182,7 @@ export class HiddenFiles implements Disposable {
   /** Drops all cached decisions, after the policy was reloaded. */
   forget(): void {
     for (const cache of [this.#verdicts, this.#rules, this.#indexes]) cache.clear();
+    this.loans.forget();
   }
 
   #decideHidden(
@@ -193,7 +202,7 @@ export class HiddenFiles implements Disposable {
     if (!start || !isWhole) {
       const decoy = wholeDecoy(plant, name, start ?? Buffer.of());
       watchSecrets(this.witness, name, decoy);
-      return { rule, decoy: decoy.content, maskOf: () => decoy.mask, isTrackedNow: () => false };
+      return { rule, name, decoy: decoy.content, maskOf: () => decoy.mask, isTrackedNow: () => false };
     }
     const isHarmless = (): boolean => onlyIf !== undefined && !holdsSecrets(name, onlyIf, start);
     if (!wasHidden && (isHarmless() || this.#isTracked(path, rule, start))) return undefined;
@@ -201,7 +210,7 @@ export class HiddenFiles implements Disposable {
     watchSecrets(this.witness, name, decoy);
     const maskOf = (content: Uint8Array): Mask => makeDecoy(plant, name, onlyIf, content).mask;
     const isTrackedNow = (): boolean => this.#isTracked(path, rule, start);
-    return { rule, decoy: decoy.content, mask: decoy.mask, maskOf, isTrackedNow };
+    return { rule, name, decoy: decoy.content, mask: decoy.mask, maskOf, isTrackedNow };
   }
 
   /** Whether git tracks the file, and holds this content or got it from a cell. */

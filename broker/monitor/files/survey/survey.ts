@@ -21,6 +21,7 @@ import { Exposures, type HiddenFile, type OutputHold } from "./exposures.js";
 import { HardLinks } from "./hard-links.js";
 import { HiddenFiles } from "./hidden.js";
 import { Inventory, type PathsToRecheck } from "./inventory.js";
+import { Loans } from "./loans.js";
 import { Repositories, type GitContext } from "../../git/repositories.js";
 
 /** The part of a run that a survey needs. */
@@ -40,6 +41,7 @@ export class Survey implements Disposable {
   readonly aliases = new Aliases(this.host);
   readonly hardLinks: HardLinks;
   readonly hidden: HiddenFiles;
+  readonly loans: Loans;
   readonly repositories: Repositories;
   readonly exposures: Exposures;
   /** Paths that may need a cover. Each is checked again when the covers are mounted. */
@@ -83,7 +85,8 @@ export class Survey implements Disposable {
         failed(cause);
       }
     };
-    this.hidden = owner.own(new HiddenFiles(rules, this.aliases, run.witness, written, afterChecks));
+    this.loans = new Loans(run, rules, this.aliases, this.hardLinks);
+    this.hidden = owner.own(new HiddenFiles(rules, this.aliases, run.witness, written, this.loans, afterChecks));
     this.repositories = new Repositories(run, this.host);
     this.#inventory = kept ?? owner.own(new Inventory());
     owner.defer(() => this.#inventory.detach());

@@ -2,7 +2,7 @@
 import { unless } from "../../../../native/binding/errno.js";
 import { joinPath, rawPath, type RawPath } from "../../../../native/binding/raw-path.js";
 import { builtIn, strictest, type Decision } from "../../../../policy/model/decision.js";
-import { objectHash } from "../../../../policy/git/hash.js";
+import { hashesOf, objectHash } from "../../../../policy/git/hash.js";
 import type { Cell } from "../../context.js";
 import { keyOf } from "./watch/index-versions.js";
 import { decideTouch } from "../../files/change/touch-rules.js";
@@ -16,12 +16,18 @@ import { CellwardError } from "../../../protocol/errors.js";
 import { GIT_GUARD_LIMITS, LIMITS } from "../../../protocol/limits.js";
 import { forEachYielding, type Check } from "./context.js";
 import { listHistory, listTrees, readObjects, type Listed } from "./listings.js";
-import { blobsOf, hashesOf } from "./overwritten.js";
+import { blobsOf } from "./overwritten.js";
 
 export const SUBMODULE = "160000";
 export const SYMLINK = "120000";
 
 const DECOY = builtIn("deny", "hidden/decoy", "This is the stand-in for a hidden file, and would replace its secrets.");
+const LENT = builtIn(
+  "deny",
+  "hidden/lent",
+  "This is the real content of a lent file.",
+  "leave it out, or commit it yourself",
+);
 
 /** An entry that a checkout may not write without an approval. */
 export interface Unapproved extends Listed {
@@ -47,7 +53,9 @@ export async function findUnapproved(check: Check, entries: readonly Listed[]): 
   await forEachYielding(check, entries, (entry) => {
     if (watched.notes.has("accepted", keyOf(entry))) return;
     const paths = workTrees.map((tree) => joinPath(tree, entry.name)).filter((path) => isProtected(path, entry));
-    if (paths.some((path) => wasInWorkTree(path, entry))) watched.notes.add("accepted", [keyOf(entry)]);
+    // That the work tree has a lent file's content is no reason to let git store it.
+    const isLent = cell.survey.loans.isLentBlob(entry.hash);
+    if (!isLent && paths.some((path) => wasInWorkTree(path, entry))) watched.notes.add("accepted", [keyOf(entry)]);
     else if (paths.length > 0) suspects.set(entry, paths);
   });
   await dropUsersVersions(check, suspects);
@@ -106,6 +114,7 @@ function decide(cell: Cell, touch: Touch, { hash }: Listed): Decision {
   using file = cell.survey.suspects.has(touch.path) ? lookUpIfPresent(cell, touch.path) : undefined;
   const hidden = file && cell.survey.hidden.of(file);
   if (hidden && hashesOf(hidden.decoy).includes(hash)) return DECOY;
+  if (cell.survey.loans.isLentBlob(hash)) return LENT;
   return strictest(decideTouch(cell, touch), hidden && { effect: "ask", rule: hidden.rule });
 }
 

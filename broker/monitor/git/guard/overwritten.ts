@@ -2,20 +2,13 @@
 // so git may store it without another question.
 import { readContent, readLink } from "../../../../native/binding/open.js";
 import { pathBytes, type RawPath } from "../../../../native/binding/raw-path.js";
-import { HASH_LENGTHS, objectHash } from "../../../../policy/git/hash.js";
+import { hashesOf } from "../../../../policy/git/hash.js";
 import type { Cell } from "../../context.js";
 import type { Journaled } from "../../journal/journal.js";
 import { MODE } from "../../files/change/change.js";
 import { decideTouch } from "../../files/change/touch-rules.js";
 import { existsIn } from "../places.js";
 import { GIT_GUARD_LIMITS, LIMITS } from "../../../protocol/limits.js";
-
-/** Every hash that git might give this content: SHA-1 and SHA-256, with and without conversion of CRLF to LF. */
-export function hashesOf(content: Uint8Array): string[] {
-  const bytes = Buffer.from(content.buffer, content.byteOffset, content.length);
-  const unix = bytes.includes("\r\n") ? [Buffer.from(bytes.toString("latin1").replaceAll("\r\n", "\n"), "latin1")] : [];
-  return [bytes, ...unix].flatMap((version) => HASH_LENGTHS.map((length) => objectHash("blob", version, length)));
-}
 
 /** Each mode and hash under which git may store this file. */
 export function blobsOf({ object, status }: Journaled): string[] {
