@@ -32,6 +32,8 @@ cat /tmp/index`;
 /** `version` is the index's current content. Returns undefined if it is acceptable. */
 export async function inspectIndex(check: Check, index: IndexVersions, version: Buffer): Promise<Problem | undefined> {
   const gitDir = parentPath(index.path);
+  const cellsWrites = (): string => `${check.watched.changes} ${check.watched.openFilesVersion()}`;
+  const writesBefore = cellsWrites();
   const known = new Set(index.goodEntries().map(keyOf));
   const all: Listed[] = [];
   await forEachYielding(check, await entriesIn(check, index, version, known), (entry) => all.push(entry));
@@ -44,6 +46,10 @@ export async function inspectIndex(check: Check, index: IndexVersions, version: 
   const head = (await listTrees(check, ["HEAD"], namesOf(suspects), gitDir)).get("HEAD") ?? new Map<string, GitEntry>();
   const committed = new Set([...head.values()].map(keyOf));
   const entries = suspects.filter((entry) => !committed.has(keyOf(entry)));
+  // The refs were read before HEAD was. A commit made in between is not among them, so its entries would be judged
+  // nowhere, and would then pass for what the user had staged.
+  const isStale = (): boolean => cellsWrites() !== writesBefore || !index.current()?.equals(version);
+  if (entries.length < suspects.length && isStale()) throw new RepositoryBusy();
   if (entries.length > 0) return { entries, remove: () => unstage(check, index, version, entries, head) };
 
   const cache = extensionNamed(version, "TREE", check.hashBytes);
