@@ -26,6 +26,7 @@ import type { Refusal } from "./refusal.js";
 import type { Survey } from "./files/survey/survey.js";
 import type { View } from "./files/view.js";
 import type { Secrets } from "./secrets/secrets.js";
+import type { SigningState } from "./signing/state.js";
 import type { Flows } from "./run/flows.js";
 import type { Witness } from "./secrets/witness.js";
 
@@ -50,6 +51,7 @@ export interface Run {
   readonly gitConfigs: ConfigVersions;
   readonly witness: Witness;
   readonly secrets: Secrets;
+  readonly signing: SigningState;
   readonly proxy: RunProxy;
   readonly loopback: Loopback;
   readonly flows: Flows;

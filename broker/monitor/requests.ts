@@ -13,6 +13,8 @@ type Effect =
   | "connect"
   /** Reaches a hosted MCP server, after its pin and the rules for tools. */
   | "call"
+  /** Has the user's own program sign a commit or a tag, after the rule for signing. */
+  | "sign"
   /** Goes on with, or ends, something that an earlier request of the same caller was given. */
   | "continue"
   /** Returns a fact about the caller's own policy or state. */
@@ -106,6 +108,14 @@ export const REQUESTS = {
     descriptor: "continue",
     start: "run",
     signal: "continue",
+  },
+
+  /** Sent by the program that git calls in place of gpg or ssh-keygen. The handlers are in gates/signing/requests.ts. */
+  signing: {
+    sign: "sign",
+    isUsersKey: "query",
+    // One key of the user's GPG keyring, named by its id.
+    publicKey: "read",
   },
 
   /** Sent by the run's proxy. The handlers, with the form of each message, are in gates/proxy/. */

@@ -585,3 +585,20 @@ export const LOGIN_LIMITS = {
   /** A token with less time left is renewed, and not handed to a run that has asked for a new one. */
   marginMs: 60_000,
 } as const;
+
+/** Bounds on the signing of commits and tags. */
+export const SIGNING_LIMITS = {
+  /** Of one commit or tag, with its message. */
+  objectBytes: 1 << 20,
+  /** Of the rest of a request: the key's name and the repository's path. */
+  fieldBytes: 16 << 10,
+  connectionsPerCell: 32,
+  signaturesPerRun: 10_000,
+  publicKeysPerRun: 256,
+  /** For one call of the user's program, in which they may have to type a passphrase or touch a token. */
+  programMs: 120_000,
+  /** Of a signature or a public key. */
+  outputBytes: 1 << 20,
+  /** How much of the first object the question shows. */
+  shownCharacters: 8 << 10,
+} as const;

@@ -1,5 +1,5 @@
 # Static, so that none of these programs loads anything from a cell's view.
-CELL_PROGRAMS := $(addprefix dist/native/cell-,init join spawn stand-in)
+CELL_PROGRAMS := $(addprefix dist/native/cell-,init join spawn stand-in ask)
 BUILT += $(CELL_PROGRAMS)
 dist/native/cell-init dist/native/cell-spawn: native/cell-init/program.c native/cell-init/program.h
 dist/native/cell-%: native/cell-init/%.c native/cell-init/channel.c native/cell-init/channel.h | setup

@@ -142,6 +142,7 @@ const MEETS: { [Key in Area]: (wanted: Areas[Key], limit: Areas[Key], bound: Bou
     scripts: stricter(["allow", "ask", "off"], wanted.scripts, limit.scripts),
     lockfile: stricter(["optional", "required"], wanted.lockfile, limit.lockfile),
   }),
+  signing: (wanted, limit, bound) => bound(wanted, limit),
   tools: (wanted, limit, bound) => ({
     decide: (facts) => bound(wanted.decide(facts), limit.decide(facts)),
     onBrokerTools: allRules(wanted.onBrokerTools, limit.onBrokerTools),

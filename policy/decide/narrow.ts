@@ -27,7 +27,7 @@ export const SIGN_IN_CLOSED = builtIn(
   "to sign in, start the agent with --login",
 );
 
-/** No writes, and no network but the run's own loopback. */
+/** No writes, no signatures, and no network but the run's own loopback. */
 export function readOnly(policy: Policy): Policy {
   const reading: FileCursor = {
     child: () => reading,
@@ -40,7 +40,7 @@ export function readOnly(policy: Policy): Policy {
   const files = meetFiles(policy.files, { grants: [], places: () => "", at: () => reading }, boundWith());
   const decide = (): EndpointDecision => ({ ...READ_ONLY, inspect: true, model: false });
   const network = { ...policy.network, ...listOpenings([]), decide, expose: [], sockets: [], model: undefined };
-  return { ...policy, files, network, secrets: [] };
+  return { ...policy, files, network, secrets: [], signing: READ_ONLY };
 }
 
 export function serverNamed({ mcp }: Policy, name: string): Server {

@@ -44,7 +44,8 @@ export const HARMLESS_NAMES: Readonly<Record<string, string>> = {
   submodule: "active recurse fetchjobs",
   "submodule.*": "active branch ignore shallow fetchrecursesubmodules",
   tag: "gpgsign sort",
-  user: "name email signingkey useconfigonly",
+  // Not `signingkey`: the broker signs with the key that a repository names.
+  user: "name email useconfigonly",
 };
 
 export const HARMLESS_VALUES: Readonly<Record<string, RegExp>> = {

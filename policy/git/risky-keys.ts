@@ -37,6 +37,9 @@ const SAFE_VALUES: Readonly<Record<string, RegExp>> = {
   "core.trustctime": ON,
   "status.showuntrackedfiles": /^(?:normal|all)$/,
   "submodule.*.ignore": /^none$/,
+  // Whether commits and tags are signed.
+  "commit.gpgsign": ON,
+  "tag.gpgsign": ON,
   // How the repository is read, and by whom. In a bare one, no branch is safe from a fetch.
   "core.bare": OFF,
   "core.sharedrepository": /^(?:0|false|umask)$/,
@@ -45,8 +48,8 @@ const SAFE_VALUES: Readonly<Record<string, RegExp>> = {
   "extensions.refstorage": /^files$/,
 };
 
-/** `git init` and `git clone` choose these. */
-const CHOSEN_AT_CREATION = /^(?:core\.(?:bare|sharedrepository)|extensions\.\w+)$/;
+/** `git init` and `git clone` choose these, and a test turns signing off in the repository that it makes. */
+const CHOSEN_AT_CREATION = /^(?:core\.(?:bare|sharedrepository)|extensions\.\w+|\w+\.gpgsign)$/;
 
 export interface ConfigSituation {
   /** The file as the user last left it. Absent if the run made it. */

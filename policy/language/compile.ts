@@ -89,6 +89,12 @@ function compileMode(root: readonly Entry<Sections>[]): Policy["agent"] {
   return { mode: required ?? setting(defaults, "agent.mode", "own-tools"), required };
 }
 
+function compileSigning(root: readonly Entry<Sections>[]): Policy["signing"] {
+  const { value: effect, rule } = setting(at(at(root, "signing"), "action"), "signing.action", "ask");
+  const remedy = 'to sign without a question, set action = "allow" under [signing] in your policy';
+  return { effect, rule: { ...rule, reason: "A signature says that you vouch for this.", remedy } };
+}
+
 function compileNotify(site: Site, root: readonly Entry<Sections>[]): Policy["notify"] {
   const notify = at(root, "notify");
   const webhook = convert(at(notify, "webhook").at(-1), (entry) => {
@@ -144,6 +150,7 @@ export function compile(
       scripts: setting(at(at(root, "packages"), "scripts"), "packages.scripts", "allow"),
       lockfile: setting(at(at(root, "packages"), "lockfile"), "packages.lockfile", "optional"),
     },
+    signing: compileSigning(root),
     tools: compileTools(root),
     flows: compileFlows(site, root),
     witness: compileWitness(root),

@@ -124,6 +124,12 @@ const packages = table({
   ),
 }).partial();
 
+const signing = table({
+  action: effect.describe(
+    "Whether the broker [signs commits and tags](signing.md) with the key in your git settings. Default: `ask`, once a run.",
+  ),
+}).partial();
+
 const toolRule = z.union([
   is.toolName,
   table({
@@ -211,7 +217,21 @@ const notify = table({
   }),
 }).partial();
 
-const areas = { files, env, network, secrets, programs, packages, tools, mcp, flows, witness, approvals, limits };
+const areas = {
+  files,
+  env,
+  network,
+  secrets,
+  programs,
+  packages,
+  signing,
+  tools,
+  mcp,
+  flows,
+  witness,
+  approvals,
+  limits,
+};
 const start = table({
   mode: oneOf(MODES).describe("The mode of `cellward agent` where no flag chooses one. Default: `own-tools`."),
 }).partial();
@@ -238,6 +258,7 @@ const ceiling = table({
   network: table(network.omit({ deny: true, proxy: true, no_proxy: true, ca: true }).shape),
   secrets,
   programs: table(programs.pick({ allow: true, ask: true }).shape),
+  signing,
   tools: table(tools.pick({ allow: true, ask: true }).shape),
   agent: table({ mode: oneOf(MODES).describe("The only mode in which agents start.") }).partial(),
 }).partial();

@@ -9,6 +9,7 @@ const TIGHTENING: Readonly<Record<string, readonly string[] | "all">> = {
   network: ["ask", "deny", "ask_upload_over"],
   programs: "all",
   packages: "all",
+  signing: "all",
   tools: "all",
   flows: "all",
   witness: "all",

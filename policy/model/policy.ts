@@ -30,6 +30,8 @@ export interface Policy extends Confinement {
     readonly scripts: Setting<"allow" | "ask" | "off">;
     readonly lockfile: Setting<"optional" | "required">;
   };
+  /** Whether the broker signs a commit or a tag with the user's key. */
+  readonly signing: Decision;
   readonly tools: {
     decide(facts: ToolFacts): Decision;
     /** The rules, and the default, that ask about or deny some call of the broker's own tools. */
@@ -68,6 +70,7 @@ export const AREAS = [
   "secrets",
   "programs",
   "packages",
+  "signing",
   "tools",
   "mcp",
   "flows",

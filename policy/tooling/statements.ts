@@ -74,6 +74,7 @@ export function statementsOf({ env, network, secrets, packages, flows, witness, 
     ),
     choice("packages.scripts", packages.scripts.value, ["off", "ask", "allow"]),
     choice("packages.lockfile", packages.lockfile.value, ["required", "optional"]),
+    choice("signing.action", rest.signing.effect, ["deny", "ask", "allow"]),
     choice("flows.action", flows.effect, ["deny", "ask"]),
     ...(["secret", "canary"] as const).flatMap((kind) =>
       (["model", "egress"] as const).map((sink) =>
@@ -121,7 +122,7 @@ export function statementsOf({ env, network, secrets, packages, flows, witness, 
 
 /** The keys that the sentences and the probes account for. Any other is listed as it is written. */
 const DESCRIBED =
-  /^(version|extends|tests|ceiling|open|users|groups|agent|files|env|network|secrets|programs|packages|tools|flows|witness|approvals|undo|limits|audit\.keep_days|mcp\.screen\.action)/;
+  /^(version|extends|tests|ceiling|open|users|groups|agent|files|env|network|secrets|programs|packages|signing|tools|flows|witness|approvals|undo|limits|audit\.keep_days|mcp\.screen\.action)/;
 
 function leavesOf(table: object, within: readonly string[]): [string[], unknown][] {
   return Object.entries(table).flatMap(([key, inner]): [string[], unknown][] => {

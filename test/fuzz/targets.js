@@ -13,6 +13,7 @@ import { hiding } from "../support/decoys.js";
 import { Detector } from "../../dist/broker/proxy/detector/detector.js";
 import { keyShapes } from "../../dist/policy/secrets/key-shapes.js";
 import { reply } from "../../dist/broker/proxy/dns/dns.js";
+import { parseSignedObject } from "../../dist/policy/git/signed-object.js";
 import { parseSshCall } from "../../dist/policy/git/ssh-call.js";
 import { parseGreeting } from "../../dist/broker/proxy/greeting.js";
 import { toolFactsOf } from "../../dist/broker/monitor/gates/socket/tool-facts.js";
@@ -259,6 +260,20 @@ export const TARGETS = {
       for (const word of call ? [call.host, call.user ?? "", call.repository.replaceAll(" ", "_")] : [])
         assert.doesNotMatch(word, /^-|['"`$;\\\s\0]|(^|\/)\.\.(\/|$)/);
       return call !== undefined;
+    },
+  },
+
+  "a commit or tag to sign": {
+    samples: [
+      `tree ${"a".repeat(40)}\nparent ${"b".repeat(40)}\nauthor A <a> 1 +0000\ncommitter C <c> 1 +0000\nx y\n z\n\ntext\n`,
+      `object ${"a".repeat(64)}\ntype commit\ntag v1\ntagger T <t> 1 -0100\n\ntext\n`,
+    ],
+    pieces: ["\n", "\n ", " ", "<", ">", " <", "\0", "a", "gpgsig ", "mergetag ", "committer "],
+    mostBytes: limits.SIGNING_LIMITS.objectBytes,
+    check(bytes) {
+      const isTaken = !("cause" in parseSignedObject(latin1(bytes)));
+      if (isTaken) assert.match(latin1(bytes), /^(tree|object) [0-9a-f]{40,64}\n[^\0]*$/);
+      return isTaken;
     },
   },
 

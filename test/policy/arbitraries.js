@@ -55,6 +55,7 @@ export const document = table({
   tools: table({ ...opening.tools, deny: toolRules, default: effect }),
   secrets,
   packages: table({ scripts: oneOf("allow", "ask", "off") }),
+  signing: table({ action: effect }),
   witness: table({ secret: table({ model: action, egress: action }) }),
   limits: table({ memory: oneOf("1GiB", "8GiB"), processes: oneOf(10, 1000) }),
 });

@@ -31,7 +31,7 @@ interface User {
   readonly policy: Pick<Policy, "files" | "writable">;
 }
 
-const INCLUDE = /^include(?:if\.([^]*))?\.path$/;
+export const INCLUDE = /^include(?:if\.([^]*))?\.path$/;
 /** As in git. */
 const INCLUDE_DEPTH = 10;
 
@@ -48,7 +48,7 @@ function levels({ callerEnv: env, folders: { home } }: User): string[] {
 }
 
 /** A cell has another home, and its copy of the file lies in another folder. */
-function spelledOut(condition: string, home: RawPath, folder: RawPath): string {
+export function spelledOut(condition: string, home: RawPath, folder: RawPath): string {
   return condition.replace(
     /^(gitdir(?:\/i)?:)([~.])\//,
     (_, kind: string, start: string) => `${kind}${(start === "~" ? home : folder).replace(/[\\*?[]/g, "\\$&")}/`,
@@ -88,22 +88,26 @@ export function readUsersGitConfig(user: User): UsersGitFile[] {
   return levels(user).map((level) => read(rawPath(level), 0));
 }
 
-function holdsFor(condition: string, gitDir: RawPath): boolean {
-  const [, anyCase, written] = /^gitdir(\/i)?:(.+)$/s.exec(pathText(condition as RawPath)) ?? [];
-  if (!written) return false;
-  // Braces and parentheses are plain characters to git, and a final `/` or `/**` needs at least one more name.
-  const glob = written
-    .replace(/\\.|[{}()]/gs, (sign) => (sign.length === 1 ? escapeGlob(sign) : sign))
-    .replace(/^(?!\/)/, "**/")
-    .replace(/\/(\*\*)?$/, "/**/*");
-  const folder = pathText(gitDir);
+/** For the patterns of `includeIf`. */
+export function matchesGitGlob(pattern: string, text: string): boolean {
+  // Braces and parentheses are plain characters to git, and a final `/**` needs at least one more name.
+  const glob = pattern
+    .replace(/\\.|[{}()]|^!/gs, (sign) => (sign.length === 1 ? escapeGlob(sign) : sign))
+    .replace(/\/\*\*$/, "/**/*");
   try {
-    return anyCase ? globMatcher([glob.toLowerCase()])(folder.toLowerCase()) : globMatcher([glob])(folder);
+    return globMatcher([glob])(text);
   } catch (error) {
     // A pattern that only git understands must not keep the run from starting.
     if (error instanceof CellwardError) return false;
     throw error;
   }
+}
+
+export function holdsFor(condition: string, gitDir: RawPath): boolean {
+  const [, anyCase, written] = /^gitdir(\/i)?:(.+)$/s.exec(pathText(condition as RawPath)) ?? [];
+  if (!written) return false;
+  const [glob, folder] = [written.replace(/^(?!\/)/, "**/").replace(/\/$/, "/**"), pathText(gitDir)];
+  return anyCase ? matchesGitGlob(glob.toLowerCase(), folder.toLowerCase()) : matchesGitGlob(glob, folder);
 }
 
 /** The entries that apply in one repository. Of the conditions, only `gitdir` can hold: a cell decides the others. */

@@ -27,6 +27,7 @@ import { repositoryGrants } from "../git/repository.js";
 import { removeDecoyBackups } from "../files/decoy-backups.js";
 import { projectTops, type Place } from "../files/workspace.js";
 import { openSecrets, type Secrets } from "../secrets/secrets.js";
+import { SigningState } from "../signing/state.js";
 import { createFlows } from "./flows.js";
 import { createWitness } from "../secrets/witness.js";
 import { CellwardError, messageOf } from "../../protocol/errors.js";
@@ -116,6 +117,7 @@ export class OpenRun implements Run {
   });
   readonly loopback: RunLoopback = new RunLoopback(this, (refusal) => this.#show(refusal));
   readonly flows = createFlows((event) => this.audit.record(event));
+  readonly signing = new SigningState();
   readonly quarantine = new RunQuarantine(() => this.#self);
   /** As the log has it, without secrets. */
   readonly command: readonly string[];

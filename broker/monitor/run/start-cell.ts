@@ -15,6 +15,7 @@ import { firstDecoys, keepCovered } from "../files/survey/covers.js";
 import type { Root } from "../files/view.js";
 import { setUpNetwork } from "../network/setup.js";
 import type { Gate, Opening } from "../gates/gate.js";
+import { signingGate } from "../gates/signing/gate.js";
 import { socketGate } from "../gates/socket/gate.js";
 import { standInGate } from "../gates/stand-in/gate.js";
 import { syscallGate } from "../gates/syscalls/gate.js";
@@ -25,7 +26,7 @@ import type { RunGroups } from "./run-groups.js";
 import { holdHome } from "./private-folders.js";
 
 /** Every way out of a cell. */
-const GATES: readonly Gate[] = [socketGate, standInGate, syscallGate, setUpNetwork];
+const GATES: readonly Gate[] = [socketGate, standInGate, signingGate, syscallGate, setUpNetwork];
 
 export async function startCell(
   runMounts: RunMounts,

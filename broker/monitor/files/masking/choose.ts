@@ -88,6 +88,8 @@ export const inVariables: Choice = (field, previous) => {
 /** For git's config. Values are not masked for looking random: branch names and URLs often do, and git needs them. */
 export const inGitConfig: Choice = (field) => {
   const name = field.keys.at(-1) ?? "";
+  // A public key, which would otherwise pass for a password after `key:`.
+  if (/^signingkey$/i.test(name) && /^(?:key::)?(?:ssh|ecdsa|sk)-\S+ AAAA/.test(field.value)) return [];
   if (!/^extraheader$/i.test(name) || field.value === "")
     return field.kind === "value" && /token|passw|(?<!ask)pass$|pwd$|secret|(?:api|access)-?key|proxy$/i.test(name)
       ? evidentSecrets({ ...field, keys: [name] }, name, false)

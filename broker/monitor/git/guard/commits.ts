@@ -17,12 +17,16 @@ export type NewCommit = { readonly id: string; readonly edits: Edits } &
 
 /** The ref on which each commit is made. It is reset before the import ends, so git never writes it to disk. */
 const SCRATCH_REF = "refs/cellward-scratch";
+const NOT_SIGNED =
+  "the commits that take protected files out are not signed; to sign them: `git rebase --force-rebase --gpg-sign BASE`";
+
+const isSigned = (commit: Buffer): boolean => /^gpgsig/m.test(commit.toString("latin1", 0, commit.indexOf("\n\n")));
 
 /** Returns each new commit's hash, by its `id`. Parents must come before their children. */
 export async function makeCommits(check: Check, commits: readonly NewCommit[]): Promise<Map<string, string>> {
   const originals = await readObjects(
     check,
-    commits.flatMap((commit) => ("parents" in commit ? [commit.id] : [])),
+    commits.flatMap((commit) => ("parents" in commit ? commit.id : (commit.after ?? []))),
   );
   const marks = new Map<string, string>();
   const stream = commits.map((commit, at) => {
@@ -41,6 +45,7 @@ export async function makeCommits(check: Check, commits: readonly NewCommit[]): 
   });
   const hashes = output.match(/^[0-9a-f]{40,64}$/gm) ?? [];
   if (hashes.length !== commits.length) throw new CellwardError("invalid", "git's answer cannot be read");
+  if ([...originals.values()].some(isSigned)) check.cell.run.tell(NOT_SIGNED);
   return new Map(commits.map(({ id }, at) => [id, hashes[at] ?? ""]));
 }
 
