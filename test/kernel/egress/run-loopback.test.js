@@ -105,8 +105,8 @@ for (const [kernel, env] of scaled([["this kernel"]], [["this kernel"], ["an old
       assert.match(log, new RegExp(`allowed.*GET http://127.0.0.1:${port}/ in the run`));
     });
 
-test("a hosted server reaches the run's servers only with `loopback`, and never a command's way out", async (t) => {
-  const host = await makeHost(t, { repository: false });
+test("a command that only reads, and a hosted server with `loopback`, reach a server and never its way out", async (t) => {
+  const host = await makeHost(t);
   host.world.write("serve.py", SERVER);
   const web = await webServer(t);
   const servers = host.sealed("browser", "loopback = true") + host.sealed("other");
@@ -125,6 +125,13 @@ test("a hosted server reaches the run's servers only with `loopback`, and never 
     web.seen.map(({ url }) => url),
     ["/control"],
   );
+
+  // Git only reads here, and starts the program that the repository's settings name.
+  const driver = `curl -s localhost:3000 ${web.url}/borrowed; true`;
+  passed(await host.world.host(`git config diff.page.textconv '${driver}'; echo '* diff=page' > .gitattributes`));
+  const shown = (await tools.call("run", { argv: ["git", "show", "HEAD", "--", "README.md"] })).text;
+  assert.match(shown, new RegExp(`page of 127.0.0.1,3000\\n.page of ::1,${web.port}`));
+  assert.equal(web.seen.length, 1);
 
   policy(servers.replace("loopback = true", ""));
   await until(() => tools.output.stderr.includes("the policy was reloaded"), "the reload");
@@ -251,3 +258,34 @@ print({attempt(port) for port in ports})`,
   await until(() => tools.output.stderr.includes("the policy was reloaded"), "the reload");
   assert.match(await tools.run(`curl -s localhost:${web.port}`), /^ok/);
 });
+
+if (ALL_COMBINATIONS)
+  test("many ports and connections are carried, up to the limit", async (t) => {
+    const { forwardersPerCell, connectionsPerRun } = LOOPBACK_LIMITS;
+    const world = await makeWorld(t, { repository: false });
+    const prelude = `
+import resource, selectors, socket
+resource.setrlimit(resource.RLIMIT_NOFILE, [${connectionsPerRun * 2}] * 2)
+ports = range(3000, ${3000 + forwardersPerCell + 6})`;
+    world.write(
+      "server.py",
+      `${prelude}
+waiting, kept = selectors.DefaultSelector(), []
+for port in ports: waiting.register(socket.create_server(("", port)), selectors.EVENT_READ)
+print("up", flush=True)
+while True:
+    for key, _ in waiting.select(): kept.append(key.fileobj.accept()[0]); kept[-1].send(b"x")`,
+    );
+    world.write(
+      "client.py",
+      `${prelude}
+kept, answers = [], b""
+for port in [*ports, *[3000] * ${connectionsPerRun}]:
+    kept.append(socket.create_connection(("127.0.0.1", port))); answers += kept[-1].recv(1)
+print("answers", len(answers))`,
+    );
+    const tools = toolsOf(await connectTools(world));
+    await tools.background("python3 server.py");
+    assert.match(await tools.run("python3 client.py"), new RegExp(`answers ${connectionsPerRun}\\n`));
+    await until(() => tools.output.stderr.includes(`${connectionsPerRun} are open`), "the message");
+  });
