@@ -1,15 +1,15 @@
 // Each layer of a cell, as this machine gives it. What is required is tried in a real cell.
-import { execFileSync } from "node:child_process";
 import { messageOf } from "../../broker/protocol/errors.js";
 import type { Environment } from "../../broker/protocol/folders.js";
 import type { Descriptor } from "../../native/binding/descriptor.js";
-import { O, openTrusted, racyPathOf } from "../../native/binding/open.js";
+import { memoryFile, O, openTrusted, racyPathOf, readContent } from "../../native/binding/open.js";
 import { Owner } from "../../native/binding/owner.js";
+import { Process } from "../../native/binding/process.js";
 import { rawPath, type RawPath } from "../../native/binding/raw-path.js";
 import { statusOf } from "../../native/binding/status.js";
 import { openPeer, openPseudoTerminal } from "../../native/binding/terminal.js";
 import { LANDLOCK_SINCE } from "../plan/landlock.js";
-import { findBubblewrap } from "../spawn/bubblewrap.js";
+import { cannotExecute, findBubblewrap } from "../spawn/bubblewrap.js";
 import { limitMechanisms } from "../spawn/cgroups.js";
 import { kernelFeatures, type KernelFeatures } from "../spawn/features.js";
 import { findRuntime } from "../spawn/runtime.js";
@@ -59,11 +59,24 @@ async function tryCell(env: Environment, traps: string[]): Promise<void> {
   if (code !== 0) throw new Error(`the system's shell ended with ${code} in a cell`);
 }
 
+/** Started as for a cell: Node's own way hands a file that is no program to the shell. */
+async function askBubblewrap(path: string, option: string): Promise<string> {
+  using output = memoryFile();
+  try {
+    await Process.start([path, option].map(rawPath), [output, output, output]).ended;
+  } catch (error) {
+    throw cannotExecute(path, error);
+  }
+  const printed = readContent(output).toString().trim();
+  if (!/^(bubblewrap |usage: )/.test(printed)) throw new Error(printed || `cannot execute ${path}: it prints nothing`);
+  return printed;
+}
+
 /** By its options and not by its number: distributions have added `--bind-fd` to older versions. */
-function bubblewrap(): CheckResult {
+async function bubblewrap(): Promise<CheckResult> {
   const path = findBubblewrap();
-  const ask = (option: string): string => execFileSync(path, [option], { encoding: "utf8", env: {} }).trim();
-  const [name, help] = [`${ask("--version")} at ${path}`, ask("--help")];
+  const name = `${await askBubblewrap(path, "--version")} at ${path}`;
+  const help = await askBubblewrap(path, "--help");
   const missing = NEWEST_BUBBLEWRAP_OPTIONS.filter((option) => !help.includes(` ${option} `));
   if (missing.length === 0) return ok(name);
   return { status: "failed", detail: `${name} lacks ${missing.join(", ")}`, fix: NEWER_BUBBLEWRAP };

@@ -18,8 +18,19 @@ const NAMESPACE_REFUSED = /new namespace|uid map|loopback: Failed|make \/ slave|
 export const isOlder = (version: string, least: string): boolean =>
   version.localeCompare(least, "en", { numeric: true }) < 0;
 
+/** From Cellward's own attempt, or from the dynamic loader. */
+const BUBBLEWRAP_BROKEN =
+  /cannot execute (\S*bwrap: .*)|(\S*bwrap: (?:error while loading shared|symbol lookup error|\S+: version \S+ not found).*)/;
+const LISTENER_TAKEN = /seccomp filter: (Device or r|R)esource busy/;
+
+interface KnownCause {
+  applies(failure: string, host: Host): boolean;
+  readonly cause: string | ((failure: string) => string);
+  readonly fix: string;
+}
+
 /** The first entry that applies is reported as the cause. */
-const KNOWN_CAUSES: readonly (Diagnosis & { applies(failure: string, host: Host): boolean })[] = [
+const KNOWN_CAUSES: readonly KnownCause[] = [
   {
     applies: (_, host) => host.inCell,
     cause: "this is a cell already, and cells do not nest",
@@ -29,6 +40,11 @@ const KNOWN_CAUSES: readonly (Diagnosis & { applies(failure: string, host: Host)
     applies: (failure) => failure.includes("there is no bwrap"),
     cause: "bubblewrap is not installed",
     fix: "install the package bubblewrap",
+  },
+  {
+    applies: (failure) => BUBBLEWRAP_BROKEN.test(failure),
+    cause: (failure) => `bubblewrap cannot be executed (${BUBBLEWRAP_BROKEN.exec(failure)?.slice(1).join("")})`,
+    fix: "reinstall the package bubblewrap, and see that neither the file's mode, a noexec mount nor a security module forbids it",
   },
   {
     applies: (failure) => /Unknown option --|setuid mode/.test(failure),
@@ -91,7 +107,13 @@ const KNOWN_CAUSES: readonly (Diagnosis & { applies(failure: string, host: Host)
     fix: "use a kernel with CONFIG_SECCOMP_FILTER, outside any sandbox that forbids the seccomp call",
   },
   {
-    applies: (failure) => /seccomp filter: (Device or r|R)esource busy/.test(failure),
+    // WSL's init follows `bind` with a listener that every process inherits, in mirrored mode and in VirtioProxy mode.
+    applies: (failure, host) => LISTENER_TAKEN.test(failure) && /microsoft|wsl/i.test(host.kernel),
+    cause: "WSL2's mirrored networking holds the only seccomp listener that a process can have",
+    fix: "set networkingMode=nat under [wsl2] in %UserProfile%\\.wslconfig, and run `wsl --shutdown` in Windows. If it is nat already, start Cellward outside any other sandbox",
+  },
+  {
+    applies: (failure) => LISTENER_TAKEN.test(failure),
     cause: "another supervisor already answers this process's system calls",
     fix: "start Cellward outside that sandbox or container",
   },
@@ -104,5 +126,5 @@ const KNOWN_CAUSES: readonly (Diagnosis & { applies(failure: string, host: Host)
 
 export function diagnose(failure: string, host: Host): Diagnosis | undefined {
   const known = KNOWN_CAUSES.find(({ applies }) => applies(failure, host));
-  return known && { cause: known.cause, fix: known.fix };
+  return known && { cause: typeof known.cause === "string" ? known.cause : known.cause(failure), fix: known.fix };
 }

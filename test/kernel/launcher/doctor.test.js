@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
+import { realpathSync } from "node:fs";
 import { test } from "node:test";
 import { diagnose } from "../../../dist/cell-launcher/doctor/diagnose.js";
 import { findBubblewrap } from "../../../dist/cell-launcher/spawn/bubblewrap.js";
+import { callNumber } from "../../../dist/native/binding/filter.js";
+import { casesOf, variant } from "../../support/combinations.js";
 import { masking } from "../../support/masking.js";
 import { CELLWARD, makeWorld, USERS } from "../../support/world.js";
 import { kernelWithout, forEachUser, NO_LANDLOCK, NO_WAIT_KILLABLE, withFlag } from "./support.js";
@@ -70,6 +73,7 @@ test("a filter that the kernel refuses is named as the cause", async (t) => {
 
 test("each known failure gets the fix that suits the host", () => {
   const noNamespace = "bwrap: No permissions to create new namespace";
+  const busy = "cannot load a seccomp filter: Device or resource busy";
   for (const [failure, host, fix] of [
     ["bwrap: setting up uid map: Permission denied", { appArmorRestricts: true }, /apparmor_parser/],
     ["bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted", { appArmorRestricts: true }, /apparmor_parser/],
@@ -79,6 +83,9 @@ test("each known failure gets the fix that suits the host", () => {
     [noNamespace, { unprivilegedNamespacesOff: true }, /unprivileged_userns_clone=1/],
     [noNamespace, { mostUserNamespaces: "0" }, /max_user_namespaces/],
     [noNamespace, { inCell: true, filtered: true }, /from outside/],
+    [busy, { kernel: "6.6.87.2-microsoft-standard-WSL2" }, /networkingMode=nat.*\.wslconfig/],
+    [busy, { kernel: "6.6.87.2-microsoft-standard-WSL2", inCell: true }, /from outside/],
+    [busy, {}, /^start Cellward outside/],
     ["bwrap: something new", { appArmorRestricts: true }, /^none$/],
   ])
     assert.match(diagnose(failure, { kernel: "6.8.0", ...host })?.fix ?? "none", fix, failure);
@@ -91,6 +98,52 @@ test("without bubblewrap nothing runs", async (t) => {
   const { code, stderr } = await world.start([...outer, process.execPath, CELLWARD, "run", "--", "touch", "ran"]).done;
   assert.match(stderr, /^cellward: no cell can start: bubblewrap is not installed\. Fix: install/);
   assert.deepEqual([code, world.exists("ran")], [125, false]);
+});
+
+const BROKEN_BUBBLEWRAPS = {
+  "permission denied": `cp ${findBubblewrap()} ../broken; chmod 644 ../broken`,
+  "it is no program for this machine": "echo text > ../broken; chmod 755 ../broken",
+  "its loader or interpreter is missing": variant("echo '#!/absent' > ../broken; chmod 755 ../broken"),
+  "error while loading shared libraries: libcap.so.X": `sed 's/libcap.so.2/libcap.so.X/' ${findBubblewrap()} > ../broken; chmod 755 ../broken`,
+};
+
+for (const [cause, setup] of casesOf(BROKEN_BUBBLEWRAPS))
+  test(`a bubblewrap that cannot be executed is named: ${cause}`, async (t) => {
+    const world = await makeWorld(t, { user: USERS.at(-1), setup, repository: false });
+    const outer = masking("--ro-bind", world.path("../broken"), realpathSync(findBubblewrap()));
+    const cellward = (...args) => world.start([...outer, process.execPath, CELLWARD, ...args]).done;
+    const [run, doctor] = await Promise.all([cellward("run", "--", "touch", "ran"), cellward("doctor")]);
+    const named = `bubblewrap cannot be executed \\(/\\S+/bwrap: ${cause}`;
+    assert.match(run.stderr, RegExp(`^cellward: no cell can start: ${named}.*Fix: reinstall`));
+    assert.match(doctor.stdout, RegExp(`^failed +bubblewrap +${named}`, "m"));
+    assert.deepEqual([run.code, doctor.code, world.exists("ran")], [125, 1, false]);
+  });
+
+// As WSL's init does, this keeps a listener open and starts the command beneath its filter.
+const HOLD_LISTENER = `
+import ctypes, os, struct, subprocess, sys
+allow = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7fff0000))
+libc, long = ctypes.CDLL(None), ctypes.c_long
+assert libc.prctl(38, long(1), long(0), long(0), long(0)) == 0
+assert libc.syscall(long(${callNumber("seccomp")}), long(1), long(8), struct.pack("HP", 1, ctypes.addressof(allow))) >= 0
+sys.exit(subprocess.call(sys.argv[1:]))`;
+const AS_WSL = `import os from "node:os"; import { syncBuiltinESMExports } from "node:module";
+  os.release = () => "6.6.87.2-microsoft-standard-WSL2"; syncBuiltinESMExports();`;
+
+test("beneath another seccomp listener nothing runs, and on WSL2 its mirrored networking is named", async (t) => {
+  const world = await makeWorld(t, { repository: false });
+  const wsl = ["--import", world.write("../wsl.mjs", AS_WSL)];
+  const cellward = (flags, ...args) =>
+    world.start(["python3", "-c", HOLD_LISTENER, process.execPath, ...flags, CELLWARD, ...args]).done;
+  const [doctor, run, elsewhere] = await Promise.all([
+    cellward(wsl, "doctor"),
+    cellward(wsl, "run", "--", "touch", "ran"),
+    cellward([], "run", "--", "touch", "ran"),
+  ]);
+  assert.match(doctor.stdout, /^failed +work-cells +WSL2's mirrored networking.*\n +fix: set networkingMode=nat/m);
+  assert.match(run.stderr, /^cellward: no cell can start: WSL2's mirrored networking/);
+  assert.match(elsewhere.stderr, /^cellward: no cell can start: another supervisor/);
+  assert.deepEqual([doctor.code, run.code, elsewhere.code, world.exists("ran")], [1, 125, 125, false]);
 });
 
 test("a bubblewrap that is too old is named, with what it lacks", async (t) => {
