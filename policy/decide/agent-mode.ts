@@ -66,7 +66,7 @@ export function chooseMode(policy: Rules, ownTools: boolean | undefined, defines
 
   if (ownTools === false || usual.value === "sealed" || !definesOwnTools) return { mode: "sealed" };
   if (first) return { mode: "sealed", keptFor: first };
-  // The broker's `run` tool can name a program that a rule allows. An agent's own tool always starts a shell.
+  // With its own tools, an agent also starts shells and git for its own ends, which no allow rule would match.
   const shell = policy.programs.decide(SHELL);
   return shell.effect === "allow" ? { mode: "own-tools", notApplied: [] } : { mode: "sealed", holdsShells: shell.rule };
 }

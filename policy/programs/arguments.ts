@@ -1,5 +1,6 @@
 // Parses a program's arguments with its grammar. What the grammar does not account for has the effect "unknown".
 import { type ArgumentKind, type Grammar, type PathKind, type ProgramGrammar, type Trait, wordsOf } from "./grammar.js";
+import { isHarmlessVariable } from "./harmless-variables.js";
 import { type Option, optionsIn, optionTable } from "./options.js";
 
 export interface ParsedArguments {
@@ -131,7 +132,7 @@ export function parseArguments(args: readonly string[], program: ProgramGrammar 
     const kind = kinds[index] ?? kinds.at(-1) ?? "text";
     if (program.assigns && (word === "-" || word.includes("="))) {
       if (word.startsWith("PATH=")) parsed.searchPath = word.slice("PATH=".length);
-      if (!new RegExp(program.assigns).test(word.split("=")[0] ?? "")) add("execute");
+      if (word !== "-" && !isHarmlessVariable(word.split("=")[0] ?? "")) add("execute");
     } else {
       parsed.words.push(word);
       takeValue(kind, word);

@@ -44,8 +44,8 @@ export interface ProgramGrammar extends Grammar {
   readonly inherits?: boolean;
   /** The first word may be option letters with no dash, as in `tar czf`. */
   readonly bundles?: boolean;
-  /** Takes NAME=VALUE before its command. The pattern is for the names that leave the command as it is. */
-  readonly assigns?: string;
+  /** Takes NAME=VALUE before its command. */
+  readonly assigns?: boolean;
   /** A pattern for the `script` arguments that only read. */
   readonly readingScript?: string;
   /** One file that is many programs, told apart by the name that it is called by. */

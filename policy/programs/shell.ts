@@ -1,5 +1,5 @@
 // Picks the simple commands out of a shell string. It expands nothing, so it can show that a string is unsafe and
-// never that it is safe.
+// never that it is safe. That is for simple-command.ts.
 
 const TOKEN =
   /(?<blank>[ \t]+|\\\n)|(?<redirect>\d*(?:<<<|<<-?|[<>]&|&?>>?\|?|<>?)(?!\())|(?<end>\$\(|[<>]\(|[;&|()`\n])|'(?<single>[^']*)'?|"(?<double>(?:[^"\\]+|\\[^])*)"?|\\(?<escaped>[^])|[^ \t\n;&|()<>`'"\\$#]+|[^]/y;

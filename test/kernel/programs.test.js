@@ -17,6 +17,21 @@ test("a command that was allowed as reading cannot write, whatever the repositor
   assert.equal(world.exists("marker"), true, "the control never ran the monitor");
 });
 
+test("a string that is allowed for its one program runs no start-up file, and a reading one cannot write", async (t) => {
+  const world = await makeWorld(t, { setup: "git config core.fsmonitor 'touch monitored; false'" });
+  await world.inCell("echo 'touch profiled' > ~/.bash_profile");
+  const flags = world.policy('[programs]\ndefault = "deny"\nallow = ["mkdir", { effect = "read" }]');
+  const runAll = async (flags) => {
+    for (const text of ["mkdir -p 'a b'", "git status"]) {
+      const { code, stderr } = await run(world, flags, "bash", "-lc", text);
+      assert.equal(code, 0, stderr);
+    }
+    return ["a b", "profiled", "monitored"].filter(world.exists);
+  };
+  assert.deepEqual(await runAll(flags), ["a b"]);
+  assert.deepEqual(await runAll([]), ["a b", "profiled", "monitored"], "the control ran neither");
+});
+
 test("git reads as usual in a cell that cannot refresh its index", async (t) => {
   const world = await makeWorld(t, { setup: "touch -d 2020-01-01 README.md" });
   for (const argv of [

@@ -9,7 +9,8 @@ import { describeRule } from "../../monitor/refusal.js";
 import { decideName, decideWay, describeEndpoint, knownWay } from "../../monitor/network/endpoint.js";
 import { decideWrite } from "../../monitor/files/file-decision.js";
 import { resolveFile } from "../../monitor/files/resolve.js";
-import { onlyReads, resolveCommand } from "../../monitor/programs/command.js";
+import { onlyReads } from "../../monitor/programs/command.js";
+import { type HeldRequest, resolveRequest } from "../../monitor/programs/without-shell.js";
 import { absoluteFrom } from "../../monitor/programs/resolve.js";
 import { createFlows } from "../../monitor/run/flows.js";
 import { createWitness } from "../../monitor/secrets/witness.js";
@@ -132,8 +133,7 @@ export class Explainer implements Disposable {
     const { searchPath } = cell.run;
     const words = typeof written !== "string" ? written : wordsOf(written);
     const argv = words.map((word) => rawPath(word));
-    const again = (): ReturnType<typeof resolveCommand> =>
-      resolveCommand(cell.view, cell.policy, searchPath, { argv, cwd, searchPath });
+    const again = (): HeldRequest => resolveRequest(cell.view, cell.policy, searchPath, { argv, cwd, searchPath });
     using command = unless(["ENOENT"], again);
     if (!command) return this.#absentCommand(words, cwd);
     const steps = command.steps.map(({ file, argv: [name = ""], facts }) => {

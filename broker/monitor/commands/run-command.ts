@@ -1,9 +1,13 @@
 // Runs a command that an agent has handed over. It is resolved and decided as one from `cellward run` is.
 import type { Stdio } from "../../../cell-launcher/plan/spec.js";
 import { spawnCommand, type SpawnedCommand } from "../../../cell-launcher/spawn/spawn-command.js";
+import type { Descriptor } from "../../../native/binding/descriptor.js";
+import { SystemError } from "../../../native/binding/errno.js";
+import { O, reopen } from "../../../native/binding/open.js";
 import { pathText, type RawPath } from "../../../native/binding/raw-path.js";
 import { wrappedText } from "../../../policy/programs/shell.js";
 import type { Cell } from "../context.js";
+import { resolveFile } from "../files/resolve.js";
 import type { Operation } from "../operation.js";
 import { conditionsOf, markForUndo } from "../programs/conditions.js";
 import { resolveExecutable } from "../programs/resolve.js";
@@ -40,6 +44,18 @@ function titleOf(argv: readonly RawPath[]): readonly RawPath[] {
   return text === undefined ? argv : [text as RawPath];
 }
 
+/** The cell's own, since the host's lies on a writable mount. */
+function nullDeviceOf({ view }: Cell): Descriptor {
+  using file = resolveFile(view, "/dev/null" as RawPath, { follow: false });
+  if (!file.object) throw new SystemError("ENOENT");
+  return reopen(file.object, O.RDONLY);
+}
+
+function withInput({ streams: [, output, errors], terminal }: Stdio, input: Descriptor): Stdio {
+  const streams = [input, output, errors] as const;
+  return { streams, terminal: streams.find((stream) => stream === terminal) };
+}
+
 /** It is submitted in the name of the working cell, since that is where its names mean something. */
 export const runCommand: Operation<HandedCommand, HeldProgram & { handed: HandedCommand }, SpawnedCommand> = {
   ...runProgram,
@@ -47,7 +63,7 @@ export const runCommand: Operation<HandedCommand, HeldProgram & { handed: Handed
     const { path, cwd, stdio, changes } = handed;
     const argv = handed.isMounted ? originalArguments(cell, handed) : handed.argv;
     const env = Object.fromEntries([...changes.set].map(([name, value]) => [pathText(name), pathText(value)]));
-    return { ...holdProgramRequest(cell, { path, argv, cwd, stdio, env }), handed };
+    return { ...holdProgramRequest(cell, { path, argv, cwd, stdio, env, isFromAgent: true }), handed };
   },
 
   async perform({ run }, command, { approved, signal }) {
@@ -58,12 +74,13 @@ export const runCommand: Operation<HandedCommand, HeldProgram & { handed: Handed
     signal?.throwIfAborted();
     if (!reads) markForUndo(run, titleOf(request.argv));
     for (const name of expectedWrites) cell.expectedWrites.add(name);
+    using nothing = command.hasNoInput ? nullDeviceOf(running.cell) : undefined;
     const spawned = spawnCommand(channel, {
       executable,
       cwd: command.cwd.path,
       umask: handed.umask,
       env: environmentWith(running.env, handed.changes, env),
-      stdio: handed.stdio,
+      stdio: nothing ? withInput(handed.stdio, nothing) : handed.stdio,
     });
     // The cell outlives the command, and what the command has not used of its approval must not.
     const { cleared } = running.cell;

@@ -9,7 +9,6 @@ import type { Cell, CellRequest, RunningCell } from "../context.js";
 import type { Operation } from "../operation.js";
 import type { Refusal } from "../refusal.js";
 import { decideRead } from "../files/file-decision.js";
-import { type HeldCommand, resolveCommand } from "./command.js";
 import { conditionsOf, isExpected, markForUndo } from "./conditions.js";
 import { absoluteFrom } from "./resolve.js";
 import { holdRoots } from "../files/view.js";
@@ -21,6 +20,7 @@ import {
   describeCommand,
   type ReviewedCommand,
 } from "./review.js";
+import { type HeldRequest, resolveRequest } from "./without-shell.js";
 
 export interface ProgramRequest extends Pick<
   CellRequest,
@@ -33,9 +33,10 @@ export interface ProgramRequest extends Pick<
   readonly cwd: RawPath;
   /** For a program that the monitor chose itself: ask and deny rules apply to it, `[programs] default` does not. */
   readonly indirect?: boolean;
+  readonly isFromAgent?: boolean;
 }
 
-export interface HeldProgram extends ReviewedCommand {
+export interface HeldProgram extends ReviewedCommand, HeldRequest {
   readonly request: ProgramRequest;
   readonly executable: Executable;
 }
@@ -44,13 +45,14 @@ export function holdProgramRequest({ run, view }: Cell, request: ProgramRequest)
   using owner = new Owner();
   const extraRoots = holdRoots(request.runtime ?? [], "runtime");
   for (const root of extraRoots) owner.own(root.held);
-  const resolveAgain = (): HeldCommand =>
-    resolveCommand({ ...view, roots: [...view.roots, ...extraRoots] }, run.policy, run.searchPath, {
+  const resolveAgain = (): HeldRequest =>
+    resolveRequest({ ...view, roots: [...view.roots, ...extraRoots] }, run.policy, run.searchPath, {
       argv: request.argv,
       path: request.path,
       cwd: absoluteFrom(run.startFolder, request.cwd),
       searchPath: request.env?.PATH === undefined ? run.searchPath : rawPath(request.env.PATH),
       indirect: request.indirect,
+      isFromAgent: request.isFromAgent,
     });
   const command = owner.own(resolveAgain());
   const held = owner.move();

@@ -187,11 +187,10 @@ test("every grammar has only the keys and words that the parser knows", () => {
       commands: z.lazy(() => z.record(z.string(), command).optional()),
     });
     const patterns = {
-      assigns: z.string().optional(),
       readingScript: z.string().optional(),
       triesToWrite: z.string().optional(),
     };
-    const flags = { inherits: flag, bundles: flag, multicall: flag, dashed: flag, repository: flag };
+    const flags = { assigns: flag, inherits: flag, bundles: flag, multicall: flag, dashed: flag, repository: flag };
     const sets = z.record(z.string(), z.array(group)).optional();
     command
       .extend({

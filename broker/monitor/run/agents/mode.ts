@@ -46,7 +46,9 @@ function announce(run: Run, job: AgentJob, choice: ModeChoice, definesOwnTools: 
   if (choice.keptFor)
     run.tell(`${name} runs sealed, since ${named(choice.keptFor)} applies only to the broker's tools`);
   if (choice.holdsShells)
-    run.tell(`${name} runs sealed, since ${named(choice.holdsShells)} would hold back each command of its own tools`);
+    run.tell(
+      `${name} runs sealed, since ${named(choice.holdsShells)} would hold back the shells that its own tools start`,
+    );
   const { mode, required } = run.policy.agent;
   const policyWantsOwnTools = !required && mode.value === "own-tools" && mode.rule.file !== undefined;
   if (policyWantsOwnTools && job.ownTools === undefined && !definesOwnTools)

@@ -3,8 +3,9 @@ import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { test } from "node:test";
 import { decideCommand } from "../../../../dist/broker/monitor/programs/review.js";
-import { onlyReads, resolveCommand } from "../../../../dist/broker/monitor/programs/command.js";
+import { onlyReads } from "../../../../dist/broker/monitor/programs/command.js";
 import { resolveExecutable } from "../../../../dist/broker/monitor/programs/resolve.js";
+import { resolveRequest } from "../../../../dist/broker/monitor/programs/without-shell.js";
 import { holdRoots } from "../../../../dist/broker/monitor/files/view.js";
 import { foldersOf } from "../../../../dist/broker/protocol/folders.js";
 import { findRuntime } from "../../../../dist/cell-launcher/spawn/runtime.js";
@@ -28,7 +29,7 @@ async function setUp(t, toml = "", setup = FILES) {
   const policy = await loadPolicy({ workspace, folders, policyFile: world.policy(toml)[1] });
   const searchPath = runtime.env.PATH;
   const inspect = (line, look) => {
-    const command = resolveCommand(view, policy, searchPath, {
+    const command = resolveRequest(view, policy, searchPath, {
       argv: simpleCommands(line)[0],
       cwd: workspace,
       searchPath,
@@ -122,10 +123,42 @@ test("only the installed program, doing what the rule says, is allowed by name",
       "npm test -- --watch",
     ],
     deny: [
-      ...["bin/git status", "env PATH=bin git status", "fake/git status", "./copied status", "bash -c 'git status'"],
+      ...["bin/git status", "env PATH=bin git status", "fake/git status", "./copied status"],
       ...["env LD_PRELOAD=x git status", "git -c core.fsmonitor=x status", "git log --output=x", "git branch -d -M x"],
     ],
   });
+});
+
+test("an allow rule matches behind harmless variables, and in a string that is one simple command", async (t) => {
+  const rules =
+    'allow = ["git status", "git push", "npm test"]\nask = ["git log"]\ndeny = ["git push --force", "dash"]';
+  const { expect } = await setUp(t, `[programs]\ndefault = "deny"\n${rules}`, `${FILES}; cp /bin/bash bash`);
+  expect({
+    allow: [
+      ...["env RAILS_ENV=test RUST_LOG=debug npm test", "bash -c 'git status'", "bash -c -l 'git push'"],
+      ...[`bash -lc 'CI=1 timeout 5 npm test -- -t "a b"'`, "bash --login -ec 'env PORT=1 npm test'"],
+    ],
+    ask: ["bash -c 'git log'"],
+    deny: [
+      ...["PATH=/usr/bin", "NODE_OPTIONS=-r", "GIT_DIR=x", "BASH_ENV=x", "CI_X=1"].flatMap((set) => [
+        `env ${set} npm test`,
+        `bash -c '${set} npm test'`,
+      ]),
+      ...["git status; git status", "git status > x", "git status $x", "git status *", "git push -f"]
+        .concat("git commit", "bin/git status", "absent")
+        .map((text) => `bash -c '${text}'`),
+      ...["./bash -c 'git status'", "bash -ic 'git status'", "bash -c 'git status' x", "dash -c 'git status'"],
+    ],
+  });
+});
+
+test("a rule on the shell itself, or on what is unknown, holds for a simple command too", async (t) => {
+  for (const [rules, effect] of [
+    ['allow = ["bash"]', "allow"],
+    ['allow = ["git status"]\nask = ["bash"]', "ask"],
+    ['allow = ["git status"]\ndeny = [{ effect = "unknown" }]', "deny"],
+  ])
+    (await setUp(t, `[programs]\ndefault = "deny"\n${rules}`, "")).expect({ [effect]: ["bash -c 'git status'"] });
 });
 
 test("only an installed program whose arguments all parse counts as reading", async (t) => {
