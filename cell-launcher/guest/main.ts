@@ -12,6 +12,7 @@ const { values, positionals } = parseArgs({
   options: {
     "hosted-only": { type: "boolean" },
     "no-guidance": { type: "boolean" },
+    depth: { type: "string", default: "0" },
     "json-bytes": { type: "string" },
     "ready-file": { type: "string" },
   },
@@ -27,6 +28,7 @@ await serveTools(broker, {
   version: positionals[0] ?? "0",
   hostedOnly,
   noGuidance: values["no-guidance"],
+  depth: Number(values.depth),
   paging: hostedOnly ? undefined : { jsonBytes },
   onListed: readyFile ? () => setTimeout(writeFileSync, READY_AFTER_MS, readyFile, "") : undefined,
 });

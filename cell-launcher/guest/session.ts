@@ -36,6 +36,8 @@ export interface SessionOptions {
   readonly hostedOnly?: boolean;
   /** Leaves out the workspace's guidance, which the client reads itself. */
   readonly noGuidance?: boolean;
+  /** How far beneath the workspace's top the run has started. Each folder on the way may have guidance. */
+  readonly depth?: number;
   /** Cuts long results into pages, for a client that has no other tools. */
   readonly paging?: Paging;
   /** Called once the client has a list of tools, and the answers to what else it had asked by then. */
@@ -164,13 +166,13 @@ export class Session implements Disposable {
 
   async #initialize({ protocolVersion, capabilities }: Fields): Promise<Fields> {
     const { broker } = this;
-    const { version, session = 0, only, noGuidance } = this.options;
+    const { version, session = 0, only, noGuidance, depth } = this.options;
     this.#servers = new Servers(broker, this.#client, { session, capabilities: fieldsOf(capabilities), only });
     const read = async (name: string): Promise<Uint8Array> =>
       (await broker.ask("readFile", { path: Buffer.from(name) })).content;
     const [hosted, own] = await Promise.all([
       this.#servers.introduce(),
-      this.#withOwn ? instructionsFrom(noGuidance ? undefined : read) : [],
+      this.#withOwn ? instructionsFrom(noGuidance ? undefined : read, false, depth) : [],
     ]);
     return {
       protocolVersion: MCP_VERSIONS.find((known) => known === protocolVersion) ?? MCP_VERSIONS[0],

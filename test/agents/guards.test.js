@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { passed } from "../kernel/egress/servers.js";
 import { ALL_COMBINATIONS } from "../support/combinations.js";
 import { CELLWARD, makeWorld, USERS } from "../support/world.js";
-import { AGENTS, pathWithAgents } from "./agents.js";
+import { AGENTS, pathWithAgents, shellStep } from "./agents.js";
 import { startVendors } from "./mock-vendor.js";
 import { marksIn } from "./setups.js";
 
@@ -127,12 +127,15 @@ test("Claude Code's own options, its vendor's settings, and its rules that ask o
 const INSTRUCTIONS = { claude: "CLAUDE.md", codex: "AGENTS.md", gemini: "GEMINI.md", opencode: "AGENTS.md" };
 
 for (const [name, file] of Object.entries(INSTRUCTIONS))
-  test(`${name} works in a subfolder, with its instructions and the top's`, { skip: !ALL_COMBINATIONS }, async (t) => {
-    const { world, run, agent } = await withAgent(t, name, { [file]: "MARK_top", [`src/${file}`]: "MARK_inner" });
-    const cwd = world.path("src");
-    const own = await run(agent.headless("Go"), { cwd, script: [agent.shell("touch ran")] });
-    assert.deepEqual([own.marks, world.exists("src/ran")], [["inner", "top"], true]);
-    assert.deepEqual((await run(agent.headless("Go"), { cwd, flags: ["--sealed"] })).marks, ["inner", "top"]);
+  test(`${name} in a subfolder finds git, modules and both instructions`, { skip: !ALL_COMBINATIONS }, async (t) => {
+    const files = { [file]: "MARK_top", [`src/${file}`]: "MARK_inner", "node_modules/dep/index.js": "exports.a = 7" };
+    const { world, run, agent } = await withAgent(t, name, files);
+    for (const mode of ["own-tools", "sealed"]) {
+      const look = `(git rev-parse --show-prefix; node -p 'require("dep").a') > ${mode}`;
+      const script = [shellStep(agent, mode === "sealed", look)];
+      const { marks } = await run(agent.headless("Go"), { cwd: world.path("src"), flags: [`--${mode}`], script });
+      assert.deepEqual([marks, world.read(`src/${mode}`)], [["inner", "top"], "src/\n7\n"]);
+    }
   });
 
 const PLAN_MODES = [

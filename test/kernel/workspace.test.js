@@ -179,6 +179,20 @@ test("a snapshot starts and exports in the current folder", async (t) => {
   assert.equal(world.read("src/out.txt"), "# demo\nhello\n");
 });
 
+test("from a monorepo's subfolder, commands find git and hoisted modules, and a model the top's instructions", async (t) => {
+  const setup = `mkdir -p apps/site node_modules/dep; echo 'module.exports = "hoisted"' > node_modules/dep/index.js
+    echo MARK_top > AGENTS.md; echo MARK_inner > apps/site/CLAUDE.md`;
+  const world = await makeWorld(t, { setup });
+  const cwd = world.path("apps/site");
+  const look = `git rev-parse --show-prefix; git log -1 --format=%s; node -p 'require("dep")'`;
+  const found = "apps/site/\nfirst\nhoisted\n";
+  assert.equal((await world.inCell(look, { cwd })).stdout, found);
+
+  const { call, client } = await connectTo(world.startCellward(["mcp", "serve"], { keepInput: true, cwd }));
+  assert.ok((await call("run", { command: look })).text.startsWith(found));
+  assert.match(client.getInstructions(), /MARK_top[^]*MARK_inner/);
+});
+
 test("the tools' relative paths start in the current folder", async (t) => {
   const world = await makeWorld(t);
   const { call } = await connectTo(world.startCellward(["mcp", "serve"], { keepInput: true, cwd: world.path("src") }));

@@ -1,6 +1,7 @@
 import { OWN_FAILURE } from "../../protocol/errors.js";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
+import { choosePlace, depthOf } from "../../monitor/files/workspace.js";
 import { visible } from "../../protocol/visible.js";
 import { command } from "../command.js";
 import { RUN_OPTIONS, runInForeground } from "../foreground.js";
@@ -8,7 +9,7 @@ import type { Serve } from "../tool-relay.js";
 
 const TOKEN_VARIABLE = "CELLWARD_MCP_TOKEN";
 
-type Offered = { version: string; only?: string };
+type Offered = { version: string; only?: string; depth: number };
 
 function onStdio(offered: Offered): Serve {
   return async (wire, over) => {
@@ -54,7 +55,7 @@ export default command({
       import("../tool-relay.js"),
       import("../../monitor/run/agents/launch.js"),
     ]);
-    const offered = { version: packageVersion(), only };
+    const offered = { version: packageVersion(), only, depth: depthOf(choosePlace(options.workspace, process.env)) };
     const serve = http === undefined ? onStdio(offered) : onHttp(offered, http);
     return runInForeground(options, { kind: "mcp", server: only }, () => openToolRelay(serve));
   },

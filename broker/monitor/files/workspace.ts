@@ -64,6 +64,11 @@ export function choosePlace(named: string | undefined, env: Environment, folder 
   return { workspace: pathText(repositoryTop(startFolder, foldersOf(env).home) ?? startFolder), startFolder };
 }
 
+/** How many folders lie between the workspace's top and the start folder, that one included. */
+export function depthOf({ workspace, startFolder }: { workspace: string; startFolder?: string }): number {
+  return startFolder === undefined ? 0 : startFolder.split("/").length - workspace.split("/").length;
+}
+
 /** The folders from `folder` upwards that are the top of a project: they hold a repository, or the file `policyName`. */
 export function projectTops(folder: RawPath, home: string, policyName: string): RawPath[] {
   return upFrom(folder, home).filter((one) => hasTrustedEntry(one, ".git") || hasTrustedEntry(one, policyName));

@@ -7,6 +7,7 @@ import type { Agent } from "../../../../policy/model/policy.js";
 import { CellwardError } from "../../../protocol/errors.js";
 import { fieldsOf } from "../../../protocol/json-rpc.js";
 import { visible } from "../../../protocol/visible.js";
+import { depthOf } from "../../files/workspace.js";
 import type { ModelAccess } from "./model-access.js";
 import { applyOptionRules, type Given } from "./setup/options.js";
 import type { OwnFiles } from "./setup/settings.js";
@@ -122,6 +123,7 @@ export function launchOf(agent: Agent, context: LaunchContext): Launch {
       given,
     ),
   ];
+  const guidance = readsInstructions ? "--no-guidance" : `--depth=${depthOf(context)}`;
   const args = [...options.map(expand), ...given.args];
   return {
     argv: [...mode.wrapper.map(expand), context.program, ...args],
@@ -131,7 +133,7 @@ export function launchOf(agent: Agent, context: LaunchContext): Launch {
     expand,
     files: [
       ...Object.entries(files).map(([at, content]) => ({ at: rawPath(at), content })),
-      ...(socket ? toolServerFiles(!sealed ? ["--hosted-only"] : readsInstructions ? ["--no-guidance"] : []) : []),
+      ...(socket ? toolServerFiles(!sealed ? ["--hosted-only"] : [guidance]) : []),
     ],
   };
 }
