@@ -10,6 +10,8 @@ import type { RunRequest } from "../protocol/control/messages.js";
 import type { Job } from "../protocol/control/jobs.js";
 import { visible } from "../protocol/visible.js";
 import { WORKSPACE_OPTION, type Values } from "./command.js";
+import { parseEnvOptions, withoutEnvValues } from "./env-option.js";
+import { namesSetForCommand } from "./set-for-command.js";
 
 export const RUN_OPTIONS = {
   policy: { type: "string", value: "FILE", help: "use this policy in place of your own" },
@@ -19,6 +21,7 @@ export const RUN_OPTIONS = {
     value: "wait|deny",
     help: "wait for approvals, or refuse at once (default: wait if a person can be reached)",
   },
+  env: { type: "string", multiple: true, value: "NAME[=VALUE]", help: "give commands this variable" },
   "no-daemon": { type: "boolean", help: "be the monitor in this process, even if a daemon runs" },
 } as const;
 
@@ -50,7 +53,9 @@ export function requestOf(options: Values<typeof WORK_OPTIONS>, job: Job): RunRe
     ask,
     env: process.env,
     umask: currentUmask(),
-    command: process.argv.slice(2),
+    variables: parseEnvOptions(options.env ?? [], process.env, printLine),
+    setForCommand: namesSetForCommand(process.env),
+    command: withoutEnvValues(process.argv.slice(2)),
     policyFile: options.policy === undefined ? undefined : path.resolve(options.policy),
     throwaway: from === undefined ? undefined : { from: path.resolve(from), exports },
   };

@@ -174,8 +174,10 @@ export interface CellRequest extends CellRole {
   readonly home?: string;
   /** It runs the user's own commands, and so gets the settings of their tools. */
   readonly runsUsersTools?: boolean;
-  /** Its policy says whether it reaches the servers of the run's commands. */
+  /** Its policy says which devices it has, and whether it reaches the servers of the run's commands. */
   readonly isHostedServer?: boolean;
+  /** An agent's own cell. Beside those that run the user's tools, only it gets the variables from --env. */
+  readonly isAgent?: boolean;
   /** Whether the cell gets the monitor's socket. */
   readonly socket?: boolean;
   /** Logs the programs that it starts and the addresses that it tries. A racing cell can falsify that. */

@@ -1,7 +1,7 @@
 import type { Descriptor } from "../../native/binding/descriptor.js";
 import { type RawPath } from "../../native/binding/raw-path.js";
 import { INIT, STAGE, topInPrivatePlace, type Layout, type Tree } from "./layout.js";
-import { CELL_HOME, PRIVATE_PLACES, type CellSpec, type GeneratedFile, type Link } from "./spec.js";
+import { CELL_HOME, PRIVATE_PLACES, type CellSpec, type DeviceNode, type GeneratedFile, type Link } from "./spec.js";
 
 export const HOSTNAME = "cellward";
 /** Where covers are made. */
@@ -31,6 +31,11 @@ function build(entry: Link | GeneratedFile): Argument[] {
   return ["--perms", entry.executable ? "0555" : "0444", "--file", Buffer.from(entry.content), at];
 }
 
+/** No other mount allows devices. Bubblewrap takes these only by path, so the result is compared with `source` afterwards. */
+function device({ at, link }: DeviceNode): Argument[] {
+  return ["--dev-bind", at, at, ...(link ? ["--symlink", at, link] : [])];
+}
+
 export function bubblewrapArguments(spec: CellSpec, layout: Layout, init: Descriptor): Argument[] {
   const size = spec.limits.memoryBytes ? ["--size", String(spec.limits.memoryBytes)] : [];
   const backing = new Map([
@@ -49,6 +54,7 @@ export function bubblewrapArguments(spec: CellSpec, layout: Layout, init: Descri
     ...parentFolders.flatMap((top) => ["--tmpfs", stagedAt(top)]),
     ...layout.mounts.flatMap(mountPoint),
     ...layout.built.flatMap(build),
+    ...(spec.devices ?? []).flatMap(device),
     ...PRIVATE_PLACES.flatMap(privatePlace),
     ...["--chmod", "0000", STAGE],
   ];

@@ -1,6 +1,7 @@
 // A cell runs under two filters, and the kernel takes the stricter answer. One cannot do: libseccomp has no way to
 // say "this call, except with these arguments".
 import { FILTER_FLAG, type Condition, type Filter, type FilterRule } from "../../native/binding/filter.js";
+import type { Requests } from "../../policy/presets/devices.js";
 import type { CellSpec } from "./spec.js";
 import * as calls from "./system-calls.js";
 
@@ -10,7 +11,7 @@ const is = (argument: number, value: number, mask = 0xffffffff): Condition => ({
 const allow = (call: string, ...when: Condition[]): FilterRule => ({ call, action: "allow", when });
 const refuse = (call: string, ...when: Condition[]): FilterRule => ({ call, action: "EPERM", when });
 
-export function allowlist(): Filter {
+export function allowlist(deviceRequests: readonly Requests[] = []): Filter {
   const rules = [
     ...Object.values(calls.ALLOWED).flatMap((group) => group.map((call) => allow(call))),
     ...calls.PRIVILEGED.map((call) => refuse(call)),
@@ -19,6 +20,7 @@ export function allowlist(): Filter {
     ...calls.FCNTL_RANGES.map(({ first, count }) => allow("fcntl", is(1, first, 2 ** 32 - count))),
     ...Object.values(calls.IOCTL_TYPES).map((type) => allow("ioctl", is(1, type << 8, 0xff00))),
     ...Object.values(calls.IOCTLS).map((request) => allow("ioctl", is(1, request))),
+    ...deviceRequests.map(({ mask, value }) => allow("ioctl", is(1, value, mask))),
     ...Object.values(calls.PERSONALITIES).map((personality) => allow("personality", is(0, personality))),
   ];
   return { otherwise: "ENOSYS", rules };

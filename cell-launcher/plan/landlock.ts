@@ -33,6 +33,7 @@ export function landlockSteps(
       if (spec.guardsTmp && place === "/tmp") return [place, write | (CHANGE_NAMES & ~MAKE_SOCKET)];
       return [place, write | CHANGE_NAMES | (holdsHostFiles ? 0 : connect)];
     }),
+    // It holds only what bubblewrap has put there. Requests to devices are bounded by the seccomp filter.
     ["/dev", write],
     ["/proc", write],
     [TERMINAL, spec.stdio.terminal ? write : 0],

@@ -2,6 +2,7 @@ import type { Descriptor } from "../../native/binding/descriptor.js";
 import type { RawPath } from "../../native/binding/raw-path.js";
 import type { LoopbackHost } from "../../native/binding/tcp.js";
 import type { CellLimits } from "../../policy/model/confinement.js";
+import type { Requests } from "../../policy/presets/devices.js";
 
 export type { CellLimits };
 
@@ -22,6 +23,16 @@ export interface Mount {
   readonly at: RawPath;
   /** Nothing in it can be executed, or loaded as a library. */
   readonly isNoExec?: boolean;
+}
+
+/** A character device of the host, at its own path beneath /dev. */
+export interface DeviceNode {
+  readonly source: Descriptor;
+  readonly at: RawPath;
+  /** Another name for it beneath /dev. */
+  readonly link?: RawPath;
+  /** What the filter lets through for its sake. A filter cannot tell on which descriptor a request is made. */
+  readonly requests: readonly Requests[];
 }
 
 export interface Link {
@@ -80,6 +91,7 @@ export interface Stdio {
 /** Everything that a cell is made of. Descriptors are borrowed for the duration of the spawn. */
 export interface CellSpec {
   readonly mounts: readonly Mount[];
+  readonly devices?: readonly DeviceNode[];
   readonly links: readonly Link[];
   /** In the home, each is removed if it is a symlink that leads beneath its `target`. */
   readonly staleLinks?: readonly Link[];

@@ -11,7 +11,7 @@ import type { CellSpec } from "../plan/spec.js";
 import type { Step } from "../plan/steps.js";
 import { kernelFeatures } from "./features.js";
 
-/** The same for every cell. */
+/** The same for every cell without devices. */
 let allowed: Buffer | undefined;
 
 export const isNullDevice = (status: Stats): boolean => status.isCharacterDevice() && status.rdev === 0x103;
@@ -38,12 +38,13 @@ export function programSteps(spec: Pick<CellSpec, "executable" | "cwd" | "umask"
 export function initSteps(spec: CellSpec, rlimits: readonly Step[]): Step[] {
   const { traps, stdio } = spec;
   const { landlockAbi, waitKillable } = kernelFeatures();
-  allowed ??= compileFilter(allowlist());
+  const requests = (spec.devices ?? []).flatMap((device) => device.requests);
+  const filter = requests.length > 0 ? compileFilter(allowlist(requests)) : (allowed ??= compileFilter(allowlist()));
   const env = Object.entries(spec.env).map(([name, value]) => rawPath(`${name}=${value}`));
   const listening = FILTER_FLAG.NEW_LISTENER | (waitKillable ? FILTER_FLAG.WAIT_KILLABLE_RECV : 0);
   return [
     // The kernel needs milliseconds to load this filter, so that overlaps with cell-join finishing the view.
-    ["filter-and-await-view", allowed],
+    ["filter-and-await-view", filter],
     ...programSteps(spec, env),
     ...rlimits,
     ...stdio.streams.flatMap((stream, index) => streamSteps(stream, index, stdio.terminal)),

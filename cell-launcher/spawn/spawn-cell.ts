@@ -95,6 +95,7 @@ async function build(spec: CellSpec): Promise<SpawnedCell> {
   const absent = layout.covers[missed[0] ?? -1];
   if (absent) throw new CellwardError("invalid", `${visiblePath(absent.at)} cannot be added to a host folder`);
   for (const mount of layout.implied) checkShown(root, mount);
+  for (const { source, at } of spec.devices ?? []) checkShown(root, { at, source: { path: at, ...statusOf(source) } });
   const uncovered = await namespaces.cover(spec.covers);
 
   // The first "prepare" told cell-init to read its plan. This one says that the view is complete.

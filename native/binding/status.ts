@@ -76,3 +76,8 @@ export function identityOf(status: Pick<Status, "device" | "inode">): string {
 export function lastingIdentityOf(status: Status): string {
   return `${identityOf(status)}:${status.bornNs}`;
 }
+
+/** `rdev` as `stat` gives it for a device. The kernel has 12 bits for the major number and 20 for the minor. */
+export function splitDeviceNumber(rdev: number): { major: number; minor: number } {
+  return { major: (rdev >>> 8) & 0xfff, minor: (rdev & 0xff) | ((rdev >>> 12) & 0xfff00) };
+}

@@ -7,6 +7,17 @@ export function passes({ env }: Pick<Policy, "env">, name: string): boolean {
   return !env.withheld.includes(name) && env.pass.some((pattern) => wildcardMatches(pattern, name));
 }
 
+/** A cell's view and its git settings depend on these. */
+const CELLS_OWN = /^(HOME|PATH|GIT_CONFIG_SYSTEM|CELLWARD_\w+)$/;
+
+/** Why --env may not give cells this variable. */
+export function whyNotGiven({ env: { withheld, ceiling } }: Pick<Policy, "env">, name: string): string | undefined {
+  if (withheld.includes(name)) return "it holds a secret, for which cells get a placeholder";
+  if (CELLS_OWN.test(name)) return "Cellward sets that variable for each cell";
+  const isWithin = !ceiling || (!Object.hasOwn(ceiling.set, name) && passes({ env: { ...ceiling, withheld } }, name));
+  return isWithin ? undefined : "this is beyond the admin's ceiling; only the admin can allow it";
+}
+
 /** The variables of the caller's environment that a cell gets. The placeholders of secrets are added later. */
 export function cellEnvironment(policy: Policy, callerEnv: Environment): Record<string, string> {
   const passed = Object.entries(callerEnv).filter(

@@ -79,6 +79,8 @@ function stricterActions(wanted: WitnessPolicy["secret"], limit: WitnessPolicy["
 // Where neither value is stricter, as with two proxies, the limit's value is used.
 const MEETS: { [Key in Area]: (wanted: Areas[Key], limit: Areas[Key], bound: Bound) => Areas[Key] } = {
   files: meetFiles,
+  devices: (wanted, limit) =>
+    wanted.filter(({ major, minor }) => limit.some((most) => most.major === major && most.minor === minor)),
   env: (wanted, limit) => {
     const covered = (patterns: readonly string[], by: readonly string[]): string[] =>
       patterns.filter((pattern) => by.some((other) => wildcardMatches(other, pattern)));

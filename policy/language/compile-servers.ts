@@ -7,6 +7,7 @@ import type { Policy, ProgramPolicy, Secret } from "../model/policy.js";
 import type { Confinement } from "../model/confinement.js";
 import type { Launch, Server } from "../model/servers.js";
 import { compilePrograms } from "./compile-calls.js";
+import { compileDevices } from "./compile-devices.js";
 import { grantsIn, type Placed, rulesOver } from "./compile-files.js";
 import { compileNetwork } from "./compile-network.js";
 import { parseBytes, parseMilliseconds } from "./notation.js";
@@ -89,6 +90,7 @@ export function compileServers(
     const hosts = launch.kind === "url" ? [endpointEntry(entry, "url", launch.url, "GET,POST,DELETE")] : [];
     const running: Confinement = {
       files: rulesOver(quiet, root, grants, further),
+      devices: compileDevices(site, at([entry], "devices")),
       network: {
         ...compileNetwork(quiet, root, [...hosts, ...items(at([entry], "hosts"))]),
         loopback: written.loopback ?? false,
@@ -105,6 +107,7 @@ export function compileServers(
       programs: run.programs,
       limits: run.limits,
       files: rulesOver(quiet, [], [], []),
+      devices: [],
       network: compileNetwork(quiet, root, registry),
       secrets: [],
     };

@@ -6,6 +6,7 @@ import type { Area, Policy, Setting, WitnessAction, WitnessPolicy } from "../mod
 import { credentialVariables } from "./compile-model.js";
 import { compileAgents } from "./compile-agents.js";
 import { compilePrograms, compileTools } from "./compile-calls.js";
+import { compileDevices } from "./compile-devices.js";
 import { compileFiles, guard, type Placed } from "./compile-files.js";
 import { compileFlows } from "./compile-flows.js";
 import { compileNetwork, compileSecrets } from "./compile-network.js";
@@ -133,6 +134,7 @@ export function compile(
   const mcp = compileServers(site, root, { secrets, programs, limits: amounts.limits }, further);
   return {
     files: compileFiles(site, root, options.repositoryGrants ?? [], further),
+    devices: compileDevices(site, at(root, "devices")),
     env: {
       pass: [...ALWAYS_PASSED, ...items(at(at(root, "env"), "pass")).map(({ value }) => value)],
       withheld: [

@@ -1,6 +1,7 @@
 // The part of the language that defines hosted MCP servers.
 import * as z from "zod";
 import { NPM_PACKAGE } from "./npx.js";
+import { devices } from "./schema-devices.js";
 import * as is from "./values.js";
 
 const { table, oneOf } = is;
@@ -8,7 +9,19 @@ const words = z.array(is.text);
 
 const effect = oneOf(["allow", "ask", "deny"]);
 
-const LOCAL_KEYS = ["args", "cwd", "code", "env", "read", "write", "workspace", "hosts", "loopback", "programs"];
+const LOCAL_KEYS = [
+  "args",
+  "cwd",
+  "code",
+  "env",
+  "read",
+  "write",
+  "workspace",
+  "devices",
+  "hosts",
+  "loopback",
+  "programs",
+];
 
 const server = table({
   command: words.min(1).describe("Starts the server."),
@@ -25,6 +38,7 @@ const server = table({
   read: z.array(is.place).describe("What it may read."),
   write: z.array(is.place).describe("What it may change."),
   workspace: oneOf(["none", "read", "write"]).describe("Its share in the workspace. Default: `none`."),
+  devices: devices.describe("Its devices. It gets none of the run's."),
   hosts: z.array(is.endpoint).describe("What it may reach."),
   loopback: z.boolean().describe("Lets it reach the servers that the run's commands start. Default: `false`."),
   secrets: z.array(is.variable).describe("Secrets that belong to this server alone."),

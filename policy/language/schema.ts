@@ -9,6 +9,7 @@ import { PROGRAM_EFFECTS } from "../programs/facts.js";
 import { AREAS, MODES } from "../model/policy.js";
 import { parseEndpoint, reject } from "./notation.js";
 import { agentDefinition } from "./schema-agents.js";
+import { devices } from "./schema-devices.js";
 import { mcp } from "./schema-servers.js";
 import * as is from "./values.js";
 
@@ -219,6 +220,7 @@ const notify = table({
 
 const areas = {
   files,
+  devices,
   env,
   network,
   secrets,
@@ -254,6 +256,7 @@ const sections = table({
 const ceiling = table({
   open: list(oneOf(AREAS), "Sections that are left to users. The admin's rules that restrict still hold."),
   files: table(files.pick({ read: true, write: true, lend: true, lift: true }).shape),
+  devices,
   env: table(env.pick({ pass: true }).shape),
   network: table(network.omit({ deny: true, proxy: true, no_proxy: true, ca: true }).shape),
   secrets,

@@ -1,17 +1,30 @@
 // The areas of a policy in which a hosted server has its own grants, and none of the run's.
 import type { RawPath } from "../../native/binding/raw-path.js";
+import type { DeviceKindName } from "../presets/devices.js";
 import type { Decision, RuleRef } from "./decision.js";
 import type { EndpointFacts, ProgramFacts } from "./facts.js";
 import type { FileRules } from "./files.js";
 
 export type Confinement = {
   readonly files: FileRules;
+  readonly devices: readonly Device[];
   readonly network: NetworkPolicy;
   /** The secrets that this cell may use. */
   readonly secrets: readonly Secret[];
   readonly programs: ProgramPolicy;
   readonly limits: CellLimits & RunLimits;
 };
+
+/** A character device, as it was when the policy was read. */
+export interface Device {
+  /** As the policy names it. */
+  readonly name: RawPath;
+  /** Its true path. */
+  readonly node: RawPath;
+  readonly kind: DeviceKindName;
+  readonly major: number;
+  readonly minor: number;
+}
 
 /** The limits that the kernel enforces on each cell. */
 export interface CellLimits {

@@ -25,6 +25,8 @@ export interface Policy extends Confinement {
     /** Variables that hold secrets, and that no pattern passes. */
     readonly withheld: readonly string[];
     readonly set: Readonly<Record<string, string>>;
+    /** What the admin passes and sets, unless `[env]` is left to users. It bounds --env. */
+    readonly ceiling?: Pick<Policy["env"], "pass" | "set">;
   };
   readonly packages: {
     readonly scripts: Setting<"allow" | "ask" | "off">;
@@ -65,6 +67,7 @@ export interface Policy extends Confinement {
 /** The sections of a policy. */
 export const AREAS = [
   "files",
+  "devices",
   "env",
   "network",
   "secrets",

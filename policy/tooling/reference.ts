@@ -4,6 +4,7 @@ import { SENDING } from "../decide/endpoint.js";
 import { ALWAYS_PASSED } from "../language/compile.js";
 import { readPresets } from "../language/presets.js";
 import { documentSchema } from "../language/schema.js";
+import { DEVICE_GROUPS } from "../presets/devices.js";
 import { FLOW_PRESETS, NETWORK_GROUPS } from "../presets/groups.js";
 import { HIDE_CONDITIONS, type HideCondition } from "../model/files.js";
 import { DEPENDENCY_FOLDERS, PROTECTIONS } from "../presets/protections.js";
@@ -130,6 +131,10 @@ function defaultTables(): string[] {
     table(
       ["`[network] groups`", "Allows"],
       Object.entries(NETWORK_GROUPS).map(([name, rules]) => [code(name), codes(rules)]),
+    ),
+    table(
+      ["`[devices] groups`", "Looks for"],
+      Object.entries(DEVICE_GROUPS).map(([name, nodes]) => [code(name), codes(nodes)]),
     ),
     table(
       ["`[flows] presets`", "Labels"],

@@ -122,7 +122,7 @@ export function statementsOf({ env, network, secrets, packages, flows, witness, 
 
 /** The keys that the sentences and the probes account for. Any other is listed as it is written. */
 const DESCRIBED =
-  /^(version|extends|tests|ceiling|open|users|groups|agent|files|env|network|secrets|programs|packages|signing|tools|flows|witness|approvals|undo|limits|audit\.keep_days|mcp\.screen\.action)/;
+  /^(version|extends|tests|ceiling|open|users|groups|agent|files|devices|env|network|secrets|programs|packages|signing|tools|flows|witness|approvals|undo|limits|audit\.keep_days|mcp\.screen\.action)/;
 
 function leavesOf(table: object, within: readonly string[]): [string[], unknown][] {
   return Object.entries(table).flatMap(([key, inner]): [string[], unknown][] => {
@@ -136,6 +136,7 @@ function leavesOf(table: object, within: readonly string[]): [string[], unknown]
 const SERVER_LISTS: Readonly<Record<string, typeof grant>> = {
   read: grant,
   write: grant,
+  devices: grant,
   hosts: grant,
   secrets: grant,
   labels: guard,
@@ -172,6 +173,12 @@ export function writtenStatements(sources: readonly Source[]): Statement[] {
     ),
     ...items(at(at(root, "files"), "lend")).map(({ value: text }) =>
       grant("files.lend", `commands read the real ${text}`, JSON.stringify(parseFilePattern(text))),
+    ),
+    ...items(at(at(root, "devices"), "allow")).map(({ value: node }) =>
+      grant("devices.allow", `commands may use the device ${node}`),
+    ),
+    ...items(at(at(root, "devices"), "groups")).map(({ value: name }) =>
+      grant("devices.groups", `commands may use the devices of the group ${name}`),
     ),
     ...members(at(network, "lift")).flatMap(([name, list]) =>
       list.value.map((text) => grant("network.lift", `${name} needs no approval at ${text}`, name + spelled(text))),

@@ -28,7 +28,19 @@ function offline({
 export function portable(sections: Partial<Document>): Partial<Document> {
   const { ceiling, limits, mcp } = sections;
   return {
-    ...without(sections, "version", "extends", "users", "groups", "tests", "agent", "agents", "audit", "notify"),
+    ...without(
+      sections,
+      "version",
+      "extends",
+      "users",
+      "groups",
+      "tests",
+      "agent",
+      "agents",
+      "audit",
+      "notify",
+      "devices",
+    ),
     ...offline(sections),
     ...(ceiling && { ceiling: { ...without(ceiling, "agent"), ...offline(ceiling) } }),
     limits: without(limits, "processes", "cpu_percent"),

@@ -21,7 +21,7 @@ const EXPORT_FAILED = 125;
 
 /** `relay.finish` may be called more than once. */
 export async function hostRun(request: RunRequest, relay: Relay, host: Host): Promise<number> {
-  const { job, workspace, startFolder, policyFile, ask, env, umask, command } = request;
+  const { job, workspace, startFolder, policyFile, ask, env, variables, umask, command } = request;
   // A monitor with a cache outlasts its runs, and does this for all its life.
   using _releasing = host.cache ? undefined : releaseMemoryWhenIdle();
   const options: RunOptions = {
@@ -30,6 +30,7 @@ export async function hostRun(request: RunRequest, relay: Relay, host: Host): Pr
     policyFile,
     ask,
     env,
+    variables,
     umask,
     command,
     cache: host.cache,
@@ -47,6 +48,7 @@ export async function hostRun(request: RunRequest, relay: Relay, host: Host): Pr
     const run = await openRun(throwaway?.options ?? options);
     let exit: Exit | undefined;
     try {
+      await run.checkVariables(request.setForCommand ?? []);
       live = new LiveRun(run, request, host);
       host.onOpen?.(live);
       exit = await runJob(live, throwaway?.job ?? job, relay, host.detachable?.abandoned);

@@ -4,6 +4,7 @@ import type { Policy } from "../../../policy/model/policy.js";
 
 /** The settings that are fixed when a cell starts. All others are read again for each request. */
 const FIXED_AT_START: Readonly<Record<string, (policy: Policy) => unknown>> = {
+  "[devices]": ({ devices }) => devices,
   "[env]": ({ env }) => [env.pass, env.set],
   "[secrets] names and sources": ({ secrets }) => secrets.map(({ name, from }) => [name, from]),
   "[network] ports and sockets": ({ network: n }) => [

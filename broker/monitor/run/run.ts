@@ -43,6 +43,7 @@ import { RunGroups } from "./run-groups.js";
 import { holdHome, RunTmp } from "./private-folders.js";
 import { Reloader } from "./reload.js";
 import { startCell } from "./start-cell.js";
+import { GivenVariables } from "./variables.js";
 
 const NO_SUMMARY = "no summary, since names in it may hold a secret; see `cellward diff` and `cellward log`";
 
@@ -54,6 +55,8 @@ export interface RunOptions extends Place, Pick<ApprovalOptions, "prompt"> {
   readonly agent?: string;
   readonly ask?: "wait" | "deny";
   readonly env: Environment;
+  /** From --env. */
+  readonly variables?: Readonly<Record<string, string>>;
   readonly umask?: number;
   /** What the log says that the run was. */
   readonly command: readonly string[];
@@ -132,6 +135,7 @@ export class OpenRun implements Run {
   readonly #owner: Owner;
   readonly #runMounts: RunMounts;
   readonly #tmp: RunTmp;
+  readonly #variables: GivenVariables;
   readonly #reloader: Reloader;
   /** The run's own view of its grants. Opening it makes the values of hidden files known to the detector. */
   readonly #self: Cell;
@@ -152,6 +156,7 @@ export class OpenRun implements Run {
     this.startFolder = options.startFolder ?? workspace;
     this.folders = folders;
     this.callerEnv = options.env;
+    this.#variables = new GivenVariables(this, options.variables);
     this.umask = options.umask ?? 0o022;
     for (const warning of policy.warnings) this.tell(visibleLines(warning));
 
@@ -233,6 +238,14 @@ export class OpenRun implements Run {
 
   abort(cause: Error): void {
     this.#ending.abort(cause);
+  }
+
+  /** Throws if a variable from --env is refused, and says which of `setForCommand` commands will not get. */
+  async checkVariables(setForCommand: readonly string[]): Promise<void> {
+    this.#variables.check();
+    if (setForCommand.length === 0) return;
+    const { all } = await this.#runMounts.settings();
+    this.#variables.hint(setForCommand, { ...this.#runMounts.runtime.env, ...all.env }, this.options.agent);
   }
 
   /** Aborts the run if it has passed a limit that the kernel does not enforce. */
@@ -342,7 +355,12 @@ export class OpenRun implements Run {
   }
 
   #buildCell(program: Authorized<Launchable>, request: CellRequest): Promise<RunningCell> {
-    return startCell(this.#runMounts, { tmp: this.#tmp.held, groups: this.#groups }, program, request);
+    return startCell(
+      this.#runMounts,
+      { tmp: this.#tmp.held, groups: this.#groups, variables: this.#variables },
+      program,
+      request,
+    );
   }
 
   async #follow(cell: RunningCell): Promise<void> {

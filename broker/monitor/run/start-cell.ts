@@ -23,6 +23,7 @@ import type { Refusal } from "../refusal.js";
 import { messageOf } from "../../protocol/errors.js";
 import { hold, type RunMounts } from "./mounts.js";
 import type { RunGroups } from "./run-groups.js";
+import type { GivenVariables } from "./variables.js";
 import { holdHome } from "./private-folders.js";
 
 /** Every way out of a cell. */
@@ -30,7 +31,7 @@ const GATES: readonly Gate[] = [socketGate, standInGate, signingGate, syscallGat
 
 export async function startCell(
   runMounts: RunMounts,
-  { tmp, groups }: { tmp: Descriptor; groups: RunGroups },
+  { tmp, groups, variables }: { tmp: Descriptor; groups: RunGroups; variables: GivenVariables },
   { executable }: Authorized<Launchable>,
   request: CellRequest,
 ): Promise<RunningCell> {
@@ -66,6 +67,7 @@ export async function startCell(
     ...[settings, ...openings].flatMap(({ gitConfig = [] }) => gitConfig),
     { key: "include.path", value: HIDDEN_FROM_GIT },
   ]);
+  const getsVariables = request.runsUsersTools ?? request.isAgent;
   const env = {
     ...settings.env,
     ...cellEnvironment(policy, run.callerEnv),
@@ -73,10 +75,12 @@ export async function startCell(
     CELLWARD_CANARY_TOKEN: run.witness.plant("environment"),
     ...runMounts.runtime.env,
     ...policy.env.set,
+    ...(getsVariables && variables.forCell()),
     ...Object.assign({}, ...openings.map(({ env }) => env)),
     ...run.secrets.environmentFor(policy),
     ...request.env,
   };
+  if (getsVariables) variables.tellOverridden(env);
   const mounts = shown.map(({ held, path }) => ({
     source: held,
     at: path,
@@ -86,14 +90,21 @@ export async function startCell(
     .flatMap(({ programs = [] }) => programs)
     .map(({ from, at }) => ({ source: borrowed.own(openTrusted(from, O.PATH)), at }));
 
+  const hasDevices = (request.runsUsersTools ?? request.isHostedServer) && policy.devices.length > 0;
+  const forDevices = hasDevices
+    ? (await import("../../../cell-launcher/spawn/devices.js")).partsForDevices(borrowed, policy.devices, run)
+    : undefined;
+
   // An agent's own folder stays in its home, also where the user's folder of that name is granted.
   const isFree = (link: Link): boolean =>
     [request.files, request.links, request.shared].every((own = []) => own.every(({ at }) => !beneath(link.at, at)));
 
   const spawned = owner.own(
     await spawnCell({
-      mounts: [...mounts, ...programs],
+      mounts: [...(forDevices?.mounts ?? []), ...mounts, ...programs],
+      devices: forDevices?.devices,
       links: [
+        ...(forDevices?.links ?? []),
         ...settings.links.filter(isFree),
         ...runMounts.runtime.links,
         ...(isWork ? linksToGrants(cell, shown).filter(isFree) : []),
@@ -104,7 +115,11 @@ export async function startCell(
         { at: GIT_CONFIG, content: gitConfig },
         ...[runMounts.runtime, settings, ...openings, request].flatMap(({ files = [] }) => files),
       ],
-      covers: forbidden.map((at) => ({ at, content: new Uint8Array(), isLocked: true })),
+      covers: [...forbidden, ...(forDevices?.locked ?? [])].map((at) => ({
+        at,
+        content: new Uint8Array(),
+        isLocked: true,
+      })),
       decoys,
       home:
         request.home === undefined

@@ -13,6 +13,10 @@ export interface RunRequest {
   readonly policyFile?: string;
   readonly ask?: "wait" | "deny";
   readonly env: Environment;
+  /** From --env. */
+  readonly variables?: Readonly<Record<string, string>>;
+  /** The names in `env` that seem to have been set for this command alone. */
+  readonly setForCommand?: readonly string[];
   readonly umask: number;
   readonly command: readonly string[];
   /** Work in a throw-away copy of `from`, and bring what matches `exports` to the workspace afterwards. */

@@ -4,10 +4,11 @@ import { instructionsFrom } from "../../../protocol/instructions.js";
 import type { AgentJob } from "../../../protocol/control/jobs.js";
 import { CELL_NODE, type Stdio } from "../../../../cell-launcher/plan/spec.js";
 import { installed } from "../../../../native/binding/installation.js";
-import { components, pathText, rawPath } from "../../../../native/binding/raw-path.js";
+import { pathText, rawPath } from "../../../../native/binding/raw-path.js";
 import type { Agent } from "../../../../policy/model/policy.js";
 import { packageEnvironment } from "../../../../policy/programs/packages.js";
 import type { Run, RunningCell } from "../../context.js";
+import { depthOf } from "../../files/workspace.js";
 import { submit } from "../../pipeline.js";
 import { CellwardError } from "../../../protocol/errors.js";
 import { visible } from "../../../protocol/visible.js";
@@ -84,8 +85,7 @@ export async function agentJob(run: Run, job: AgentJob, stdio: Stdio): Promise<R
   const context = { workspace, startFolder: pathText(run.startFolder), home: run.folders.home, model: access };
   const setup = await gatherSetup(requester, agent, { name, sealed, args, expand: expanderFor(context) });
   const read = setup.hasGuidance ? undefined : (file: string) => readForModel(requester, rawPath(file));
-  const depth = components(run.startFolder).length - components(run.workspace).length;
-  const instructions = await instructionsFrom(read, !sealed, depth);
+  const instructions = await instructionsFrom(read, !sealed, depthOf(run));
   const launch = launchOf(agent, { ...context, sealed, socket, program, given: setup.given, instructions });
   const home = await prepareHome(run, name, agent, sealed);
   const shown = await setup.forAgent(launch, rawPath(home.folder));
@@ -101,6 +101,7 @@ export async function agentJob(run: Run, job: AgentJob, stdio: Stdio): Promise<R
     cell: {
       kind: sealed ? "sealed" : "work",
       label,
+      isAgent: true,
       runtime: [...runtime, ...shown.runtime],
       stdio,
       socket,
