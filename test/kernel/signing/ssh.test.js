@@ -179,7 +179,7 @@ seen["reading"] = run(["git", "status"], env={**os.environ, "GIT_TEST_FSMONITOR"
   assert.deepEqual(await verdicts(world, 2), ["agent G signing", "tool G signing"]);
 });
 
-test("a key that a cell's remote or branch selects always asks, and a run has one approved key", async (t) => {
+test("a key that a cell's remote or branch selects always asks, and a run has one approved key", SLOW, async (t) => {
   const world = await sshWorld(t, {
     setup: `git config -f ~/work user.signingKey ~/.ssh/other
       git config --global 'includeIf.hasconfig:remote.*.url:https://corp.example.test/**.path' work
@@ -200,15 +200,23 @@ test("a key that a cell's remote or branch selects always asks, and a run has on
   assert.deepEqual(await verdicts(world, 2), ["work G other", "usual G signing"]);
 });
 
-test("the person is told when the git guard's copy of a commit has no signature", async (t) => {
-  const world = await sshWorld(t);
-  const script = `git update-index --add --cacheinfo 100644,$(echo x | git hash-object -w --stdin),.envrc; git commit -qm one`;
-  const run = await world.inCell(script, allowing(world));
-  assert.match(run.stderr, /not signed[^]*taken out +\.envrc/);
-  assert.deepEqual(await verdicts(world), ["one N"]);
-  await must(world.host("git rebase -q --force-rebase --gpg-sign HEAD~"));
-  assert.deepEqual(await verdicts(world), ["one G signing"]);
-});
+test(
+  "the git guard takes a protected file out of a signed commit, and says that the copy is not signed",
+  SLOW,
+  async (t) => {
+    const world = await sshWorld(t);
+    // The wait for the signature often makes the commit land while the guard is checking the index.
+    for (let round = 0; round < 20; round++) {
+      const stage = `git update-index --add --cacheinfo 100644,$(echo ${round} | git hash-object -w --stdin),.envrc`;
+      const run = await world.inCell(`${stage}; git commit -qm one`, allowing(world));
+      assert.match(run.stderr, /not signed[^]*taken out +\.envrc/);
+      assert.equal(await must(world.host("git ls-tree HEAD .envrc; git ls-files .envrc")), "");
+    }
+    assert.deepEqual(await verdicts(world), ["one N"]);
+    await must(world.host("git rebase -q --force-rebase --gpg-sign HEAD~"));
+    assert.deepEqual(await verdicts(world), ["one G signing"]);
+  },
+);
 
 test("requests that wait for a question share its end, and a later one asks anew", SLOW, async (t) => {
   const world = await sshWorld(t);
