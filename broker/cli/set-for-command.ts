@@ -15,6 +15,11 @@ const OF_THE_SESSION = /^(COLUMNS|LINES|CLICOLOR\w*|DO_NOT_TRACK|COLORTERM|TERM|
 const SYSTEM_FILES = ["/etc/environment", "/etc/profile", "/etc/bash.bashrc", "/etc/bashrc", "/etc/zsh/zshenv"];
 const USER_FILES = ".profile .bash_profile .bash_login .bashrc .zshenv .zprofile .zshrc .config/fish/config.fish";
 
+/** The bucket of a name in that table, which uses FNV-1. One name in 500 comes before SHELL by chance. */
+function bashBucket(name: string): number {
+  return Buffer.from(name).reduce((hash, byte) => Math.imul(hash, 16777619) ^ byte, 2166136261) & 1023;
+}
+
 function read(file: string): string | undefined {
   return unless([...UNRESOLVED, "EPERM", "ESRCH"], () =>
     statSync(file).isFile() ? readFileSync(file, "utf8") : undefined,
@@ -37,7 +42,8 @@ export function namesSetForCommand(env: Environment): string[] {
   // Bash and zsh put `_` last. Any other program may have changed the order.
   const isFromShell = names.at(-1) === "_";
   const boundary = names.findIndex((name) => ENDS_BASHS_OWN.includes(name));
-  const leading = isFromShell ? names.slice(0, boundary) : [];
+  const first = isFromShell ? names.slice(0, boundary) : [];
+  const leading = first.filter((name) => bashBucket(name) > bashBucket("SHELL"));
   // Only bash's order tells. Elsewhere, these are the names that people set for one command.
   const usual = names.filter((name) => isHarmlessVariable(name) && !OF_THE_SESSION.test(name));
   if (leading.length + usual.length === 0) return [];

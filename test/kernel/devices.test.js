@@ -2,11 +2,15 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
+import { allowlist } from "../../dist/cell-launcher/plan/filters.js";
+import { compileFilter } from "../../dist/native/binding/filter.js";
+import { DEVICE_KINDS } from "../../dist/policy/presets/devices.js";
+import { AS_ORDINARY } from "../support/combinations.js";
 import { customAgent } from "../support/custom-agent.js";
 import { masking } from "../support/masking.js";
 import { connectTo } from "../support/mcp-client.js";
 import { CELLWARD, makeWorld, USERS } from "../support/world.js";
-import { attempts, outcomes } from "./launcher/support.js";
+import { attempts, kernelWithout, outcomes } from "./launcher/support.js";
 
 const HARMLESS = ["--dev-bind", "/dev/zero", "/dev/acme/card", "--symlink", "acme/card", "/dev/card"];
 const GRANT = '[devices]\nallow = ["/dev/card"]\n';
@@ -31,7 +35,7 @@ const CLOSED = {
   TIOCSTI: "EPERM",
 };
 
-for (const user of USERS)
+for (const user of AS_ORDINARY)
   test(`a granted device can be read and written, and nothing else is gained, as ${user.name}`, async (t) => {
     const world = await makeWorld(t, { user, repository: false });
     const cellward = withDevices(world, [...HARMLESS, "--dev-bind", "/dev/zero", "/dev/acme/other"]);
@@ -53,6 +57,26 @@ for (const user of USERS)
     const changes = "chmod 666 /dev/card || touch -c /dev/card || rm -f /dev/acme/card || echo unchanged";
     assert.equal((await run(flags, changes)).stdout, "unchanged\n");
   });
+
+test("the filter of each kind lets its own requests through, and no neighbour's", async (t) => {
+  const world = await makeWorld(t, { repository: false });
+  const own = {
+    "GPU render node": { DRM_IOCTL_VERSION: 0xc0406400, DMA_BUF_IOCTL_SYNC: 0x40086200, SYNC_IOC_MERGE: 0xc0303e03 },
+    "NVIDIA GPU": { NV_ESC_RM_CONTROL: 0xc020462a, DMA_BUF_IOCTL_SYNC: 0x40086200, SYNC_IOC_MERGE: 0xc0303e03 },
+    "NVIDIA unified memory": { UVM_INITIALIZE: 0x30000001, UVM_MM_INITIALIZE: 75 },
+    "AMD compute": { AMDKFD_IOC_GET_VERSION: 0x80084b01, DMA_BUF_IOCTL_SYNC: 0x40086200, SYNC_IOC_MERGE: 0xc0303e03 },
+    "WSL GPU": { LX_DXOPENADAPTERFROMLUID: 0xc00c4701 },
+    KVM: { KVM_GET_API_VERSION: 0xae00 },
+  };
+  const all = Object.assign({ KDSKBENT: 0x4b47, FBIOPUT_VSCREENINFO: 0x4601, UVM_TEST: 200 }, ...Object.values(own));
+  const script = attempts(Object.fromEntries(Object.entries(all).map(([name, number]) => [name, request(number)])));
+  for (const [kind, requests] of Object.entries(own)) {
+    const filter = compileFilter(allowlist(DEVICE_KINDS[kind].requests)).toString("hex");
+    const found = outcomes(await world.start([...kernelWithout([]).with(-1, filter), "sh", "-c", script]).done);
+    const passed = Object.keys(found).filter((name) => found[name] !== "ENOSYS");
+    assert.deepEqual(passed.sort(), Object.keys(requests).sort(), kind);
+  }
+});
 
 const SERVER = `
   const says = (id, result) => console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));

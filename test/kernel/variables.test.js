@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { whyNotGiven } from "../../dist/policy/decide/environment.js";
+import { casesOf, variant } from "../support/combinations.js";
 import { customAgent } from "../support/custom-agent.js";
 import { COMMAND, startDaemon } from "../support/daemon.js";
 import { connectTools } from "../support/mcp-client.js";
@@ -42,11 +43,11 @@ test("--env passes no secret under any name, and says what it cannot pass", asyn
     mcp.servers.one = { command = ["true"], secrets = ["SERVERS"] }`);
   const run = (...flags) =>
     world.inCell("env", { flags: [...policy, ...flags], env: { REAL: world.decoy, COPY: world.decoy } });
-  const refused = Object.entries({
-    REAL: /--env REAL is refused: it holds a secret/,
+  const refused = casesOf({
+    REAL: variant(/--env REAL is refused: it holds a secret/),
     COPY: /--env COPY is refused: it holds the secret API/,
     [`URL=https://me:${fromFile}@a.test`]: /--env URL is refused: it holds the secret SERVERS/,
-    "HOME=/": /--env HOME is refused: Cellward sets/,
+    "HOME=/": variant(/--env HOME is refused: Cellward sets/),
     [`A-B=${world.decoy}`]: /--env takes NAME or NAME=VALUE/,
   });
   for (const [option, message] of refused) {
@@ -82,7 +83,8 @@ test("the hint names what was set for the command, and nothing that the shell ha
     const script = `${line.replace("cellward", COMMAND)} -- true; exit`;
     return (await world.start([shell, "-lc", script], { env: { SHELL: "/bin/bash" } }).done).stderr;
   };
-  assert.equal(await stderrOf("bash", "export EARLIER=1 RUST_LOG=info; cellward run"), "");
+  // Bash lists LATER before SHELL, where it puts the variables of a command.
+  assert.equal(await stderrOf("bash", "export LATER=1 RUST_LOG=info; cellward run"), "");
   const set =
     "NODE_ENV=test MY_FLAG=value1 GIVEN=1 MY_TOKEN=value2 TZ=UTC PIP_INDEX_URL=https://a.test XDG_CACHE_HOME=~/c";
   assert.equal(

@@ -102,7 +102,7 @@ test("without bubblewrap nothing runs", async (t) => {
 
 const BROKEN_BUBBLEWRAPS = {
   "permission denied": `cp ${findBubblewrap()} ../broken; chmod 644 ../broken`,
-  "it is no program for this machine": "echo text > ../broken; chmod 755 ../broken",
+  "it is no program for this machine": variant("echo text > ../broken; chmod 755 ../broken"),
   "its loader or interpreter is missing": variant("echo '#!/absent' > ../broken; chmod 755 ../broken"),
   "error while loading shared libraries: libcap.so.X": `sed 's/libcap.so.2/libcap.so.X/' ${findBubblewrap()} > ../broken; chmod 755 ../broken`,
 };
