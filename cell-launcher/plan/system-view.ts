@@ -13,7 +13,7 @@ export const SYSTEM_TREES: readonly string[] = [
   ...under("/run", "current-system opengl-driver"),
 ];
 
-/** No file here may hold a credential: root reads them all. So no gitconfig, npmrc, pip.conf, maven or ssl/private. */
+/** No file here may hold a credential: root reads them all. So no gitconfig, npmrc, settings.xml or ssl/private. */
 export const SYSTEM_SETTINGS: readonly string[] = [
   ...under(
     "/etc",
@@ -21,7 +21,8 @@ export const SYSTEM_SETTINGS: readonly string[] = [
     alternatives ld.so.cache localtime timezone os-release debian_version lsb-release protocols services gai.conf
     mime.types magic shells inputrc terminfo locale.alias manpath.config groff fonts vim vimrc nanorc perl
     chromium chromium.d ssl/certs ssl/cert.pem ssl/openssl.cnf pki/tls/certs pki/tls/cert.pem pki/tls/openssl.cnf
-    pki/ca-trust/extracted ca-certificates/extracted crypto-policies`,
+    pki/ca-trust/extracted ca-certificates/extracted crypto-policies pki/java/cacerts maven/m2.conf maven/logging
+    maven/toolchains.xml m2.conf groovy/groovy-starter.conf`,
   ),
   // Chromium and Java count processors here.
   "/sys/devices/system/cpu",
@@ -30,6 +31,9 @@ export const SYSTEM_SETTINGS: readonly string[] = [
 
 /** Folders of /etc whose names carry a version. */
 export const VERSIONED_SETTINGS = /^(python3(\.\d+)?|java(-\d+-openjdk)?|ImageMagick-\d+|ld-musl-\w+\.path)$/;
+
+/** Where distributions put their JDKs, side by side. */
+export const JDK_FOLDERS: readonly string[] = ["/usr/lib/jvm", "/usr/lib64/jvm", "/usr/java"];
 
 export const DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin";
 
@@ -43,6 +47,8 @@ export interface Manager {
   readonly linked?: boolean;
   /** The parts that hold programs. The rest may hold credentials. */
   readonly parts: readonly string[];
+  /** For one that is itself on PATH, with a file for each program: all of it is shown but these. */
+  readonly allBut?: readonly string[];
   /** Other managers that it hands over to. */
   readonly brings?: readonly Manager[];
   /** Files of the home folder that choose a version. They are copied to the cell's home. */
@@ -65,6 +71,8 @@ export const MANAGERS: readonly Manager[] = [
   { home: ".rbenv", variable: "RBENV_ROOT", ...LIKE_RBENV, parts: [...LIKE_RBENV.parts, "rbenv.d"] },
   { home: ".nodenv", variable: "NODENV_ROOT", ...LIKE_RBENV, parts: [...LIKE_RBENV.parts, "nodenv.d"] },
   { home: ".nvm", variable: "NVM_DIR", pass: true, linked: true, parts: ["nvm.sh", "nvm-exec", "alias"] },
+  // Its store holds the packages of all the user's projects.
+  { home: ".local/share/pnpm", variable: "PNPM_HOME", parts: [], allBut: ["store"] },
   { home: ".volta", variable: "VOLTA_HOME", pass: true, parts: ["bin", "tools"] },
   {
     home: ".asdf",
@@ -82,8 +90,11 @@ export const MANAGERS: readonly Manager[] = [
   },
 ];
 
-/** Interpreters that virtual environments link to, though they are not on PATH. */
-export const HOME_INTERPRETERS: readonly string[] = [".local/share/uv/python"];
+/**
+ * Interpreters that virtual environments link to, though they are not on PATH, by the variable that names their folder.
+ * One in the cell's home would leave an environment that works in no other place.
+ */
+export const HOME_INTERPRETERS: Readonly<Record<string, string>> = { UV_PYTHON_INSTALL_DIR: ".local/share/uv/python" };
 
 /** A folder with one of these is a self-contained installation, and is shown whole. */
 export const INSTALLATION_MARKS: readonly string[] = [
@@ -92,12 +103,13 @@ export const INSTALLATION_MARKS: readonly string[] = [
   "pkg/tool",
   "include/node",
   "lib/modules",
+  "jre/lib/rt.jar",
   "Cellar",
 ];
 /** What an installation may keep of the user's logins. */
 export const INSTALLATION_SECRETS: readonly string[] = ["etc/npmrc", ".condarc", "condarc", ".mambarc", "pip.conf"];
-/** Of any other folder above a `bin`, only these. */
-export const INSTALLATION_PARTS: readonly string[] = ["lib", "lib64", "libexec", "include"];
+/** Of any other folder above a `bin`, only these. Maven needs the last two. */
+export const INSTALLATION_PARTS: readonly string[] = ["lib", "lib64", "libexec", "include", "boot", "conf/logging"];
 
 /** Passed on where they name something that the cell is shown. */
 export const TOOLCHAIN_VARIABLES: readonly string[] = [

@@ -3,7 +3,7 @@ import { realpathSync } from "node:fs";
 import { userInfo } from "node:os";
 import { foldersOf, type Environment } from "../../broker/protocol/folders.js";
 import { unless } from "../../native/binding/errno.js";
-import { joinPath, rawPath, type RawPath } from "../../native/binding/raw-path.js";
+import { joinPath, pathText, rawPath, type RawPath } from "../../native/binding/raw-path.js";
 import { HOSTNAME } from "../plan/bubblewrap.js";
 import { CELL_HOME, GIT_CONFIG, type GeneratedFile, type Link } from "../plan/spec.js";
 import * as view from "../plan/system-view.js";
@@ -68,7 +68,9 @@ export function findRuntime(callerEnv: Environment, workspace: RawPath): Runtime
   const path = [...new Set((callerEnv.PATH ?? view.DEFAULT_PATH).split(":"))].filter((entry) =>
     toolchains.add(rawPath(entry)),
   );
-  for (const folder of view.HOME_INTERPRETERS) exposure.show(joinPath(home, folder));
+  // Maven and Gradle prefer this JDK to the one on PATH.
+  if (callerEnv.JAVA_HOME) toolchains.add(joinPath(rawPath(callerEnv.JAVA_HOME), "bin"));
+  for (const folder of Object.values(view.HOME_INTERPRETERS)) exposure.show(joinPath(home, folder));
 
   const name = accountName();
   // An agent runs its commands in the user's shell, and a model writes them for bash.
@@ -84,6 +86,10 @@ export function findRuntime(callerEnv: Environment, workspace: RawPath): Runtime
     GIT_CONFIG_SYSTEM: GIT_CONFIG,
     ...toolchains.env,
   };
+  for (const [variable, folder] of Object.entries(view.HOME_INTERPRETERS)) {
+    const named = pathText(joinPath(home, folder));
+    if (isInView(exposure, named)) env[variable] = named;
+  }
   for (const variable of [...view.TOOLCHAIN_VARIABLES, ...view.VERSION_VARIABLES]) {
     const value = callerEnv[variable];
     if (value && (isInView(exposure, value) || view.VERSION_VARIABLES.includes(variable))) env[variable] = value;

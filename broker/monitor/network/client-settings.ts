@@ -1,5 +1,7 @@
 // The files and variables by which a cell's programs trust the proxy, and send git's SSH through it.
 import type { GeneratedFile } from "../../../cell-launcher/plan/spec.js";
+import type { Cell } from "../context.js";
+import { javaTrustStores } from "./java-trust.js";
 import { file, GIT_PORT, SHARED_ADDRESS } from "./layout.js";
 
 export const BUNDLE = "/cellward/ca-bundle.pem";
@@ -16,7 +18,11 @@ exec cat <&3
 `;
 
 /** For a cell that has somewhere to go. Node adds a file to its own roots; the others replace theirs. */
-export function clientSettings(system: string, added: string): { files: GeneratedFile[]; env: Record<string, string> } {
+export function clientSettings(
+  cell: Cell,
+  system: string,
+  added: string,
+): { files: GeneratedFile[]; env: Record<string, string> } {
   const replacing = [
     "SSL_CERT_FILE",
     "CURL_CA_BUNDLE",
@@ -32,7 +38,12 @@ export function clientSettings(system: string, added: string): { files: Generate
     "npm_config_cafile",
   ];
   return {
-    files: [file(BUNDLE, added + system), file(ADDED, added), file(GIT_SSH, GIT_SSH_SCRIPT, true)],
+    files: [
+      file(BUNDLE, added + system),
+      file(ADDED, added),
+      file(GIT_SSH, GIT_SSH_SCRIPT, true),
+      ...javaTrustStores(cell, added + system),
+    ],
     env: {
       ...Object.fromEntries(replacing.map((name) => [name, BUNDLE])),
       NODE_EXTRA_CA_CERTS: ADDED,

@@ -21,7 +21,7 @@ async function readCertificates(cell: Cell, fromSettings: string): Promise<Certi
     readAuthority(cell.run.folders),
     readRoots(cell, fromSettings),
   ]);
-  return { authority, roots: system + added, client: clientSettings(system, certificatesIn(authority) + added) };
+  return { authority, roots: system + added, client: clientSettings(cell, system, certificatesIn(authority) + added) };
 }
 
 export const setUpNetwork: Gate = async (cell, request, settings) => {

@@ -36,6 +36,7 @@ function mayHoldCredentials(folder: RawPath): boolean {
 export class Toolchains {
   readonly #visited = new Set<RawPath>();
   readonly #managers = new Map<RawPath, view.Manager>();
+  readonly #shownInParts = new Set<RawPath>();
   readonly env: Record<string, string> = {};
   /** Both in the cell's home. */
   readonly links: Link[] = [];
@@ -66,6 +67,13 @@ export class Toolchains {
 
   #showManager(root: RawPath, manager: view.Manager, base = this.home): void {
     for (const part of manager.parts) this.exposure.show(joinPath(root, part));
+    if (manager.allBut) {
+      this.exposure.show(
+        root,
+        manager.allBut.map((name) => joinPath(root, name)),
+      );
+      this.#shownInParts.add(root);
+    }
     if (manager.pass) this.env[manager.variable] = pathText(root);
     if (manager.linked) this.links.push({ at: joinPath(CELL_HOME, manager.home), target: root });
     for (const name of manager.choices ?? []) {
@@ -143,6 +151,11 @@ export class Toolchains {
     if (!found?.status.isDirectory() || this.#isTooSensitive(found.path)) return false;
     const isSystem = this.exposure.shows(found.path) && found.path !== LOCAL_PROGRAMS;
     this.#showManagerOf(found.path);
+    if (this.#shownInParts.has(found.path)) {
+      this.exposure.link(found.links);
+      this.#followLinksIn(found.path);
+      return true;
+    }
     if (!this.exposure.shows(found.path)) {
       if (mayHoldCredentials(found.path)) return false;
       this.#showInstallation(found.path);
