@@ -2,6 +2,7 @@
 import type { RawPath } from "../../native/binding/raw-path.js";
 import { type ConfigEntry, keyParts, parseGitConfig } from "./config-syntax.js";
 import { ADDRESS_KEYS, HARMLESS_NAMES, HARMLESS_VALUES } from "./harmless-keys.js";
+import { isMisreadByLfs } from "./lfs.js";
 
 export { parseGitConfig };
 
@@ -23,10 +24,11 @@ const NETWORK_ADDRESS =
 // No colon before the first slash, and nothing that git would expand or decode first.
 const LOCAL_ADDRESS = /^(?:file:\/\/(?=\/[^%]*$)|(?![-~]|[^/]*:))([ -~\x80-\xff]+)$/;
 
-export function isHarmlessEntry({ key, value = "true" }: ConfigEntry, trusts: TrustsPointer): boolean {
+export function isHarmlessEntry(entry: ConfigEntry, trusts: TrustsPointer): boolean {
+  const { key, value = "true" } = entry;
   const { section, subsection, name, pattern } = keyParts(key);
   // Git passes the names of remotes to its own subcommands, where `--upload-pack=…` is an option.
-  if (subsection.startsWith("-")) return false;
+  if (subsection.startsWith("-") || isMisreadByLfs(entry)) return false;
   if (pattern === "core.worktree") return trusts("worktree", value as RawPath);
   if (ADDRESS_KEYS.includes(pattern)) {
     // A push to a folder runs that folder's hooks.
@@ -34,7 +36,8 @@ export function isHarmlessEntry({ key, value = "true" }: ConfigEntry, trusts: Tr
     return local === undefined ? NETWORK_ADDRESS.test(value) : trusts("remote", local as RawPath);
   }
   const names = Object.hasOwn(HARMLESS_NAMES, section) ? HARMLESS_NAMES[section]?.split(/\s+/) : undefined;
-  return names?.some((known) => known === name || known === "*") || (HARMLESS_VALUES[pattern]?.test(value) ?? false);
+  const values = HARMLESS_VALUES[key] ?? HARMLESS_VALUES[pattern];
+  return names?.some((known) => known === name || known === "*") || (values?.test(value) ?? false);
 }
 
 /**
@@ -69,7 +72,7 @@ function withoutRemoteNames(entries: readonly ConfigEntry[]): ConfigEntry[] {
   const urls = new Map(entries.map(({ key, value }) => [key, value]));
   const chooses = /^branch\.(?!-).+\.(?:push)?remote$|^remote\.pushdefault$/;
   const isRemote = (name = ""): boolean => name === "." || (/^\w/.test(name) && !!urls.get(`remote.${name}.url`));
-  return entries.filter(({ key, value }) => !(chooses.test(key) && isRemote(value)));
+  return entries.filter((entry) => !(chooses.test(entry.key) && isRemote(entry.value)) || isMisreadByLfs(entry));
 }
 
 function valuesByKey(entries: readonly ConfigEntry[]): Map<string, string> {

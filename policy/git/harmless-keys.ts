@@ -28,7 +28,7 @@ export const HARMLESS_NAMES: Readonly<Record<string, string>> = {
   i18n: "commitencoding logoutputencoding",
   index: "version sparse threads skiphash",
   init: "defaultbranch",
-  lfs: "repositoryformatversion",
+  lfs: "repositoryformatversion fetchinclude fetchexclude concurrenttransfers locksverify setlockablereadonly",
   "lfs.*": "access locksverify",
   log: "date decorate follow abbrevcommit mailmap",
   maintenance: "auto autodetach strategy",
@@ -48,12 +48,18 @@ export const HARMLESS_NAMES: Readonly<Record<string, string>> = {
   user: "name email useconfigonly",
 };
 
+/** By whole key, or by pattern. */
 export const HARMLESS_VALUES: Readonly<Record<string, RegExp>> = {
   // A letter would turn the comments of a to-do list into commands.
   "core.commentchar": /^(?:auto|[#;%@!$|:])$/,
   "core.fsmonitor": /^false$/,
   "core.sharedrepository": /^(?:0|1|false|true|umask|group)$/,
   "extensions.refstorage": /^(?:files|reftable)$/,
+  // What `git lfs install --local` sets.
+  "filter.lfs.clean": /^git-lfs clean -- %f$/,
+  "filter.lfs.process": /^git-lfs filter-process(?: --skip)?$/,
+  "filter.lfs.required": /^true$/,
+  "filter.lfs.smudge": /^git-lfs smudge(?: --skip)? -- %f$/,
   "submodule.*.update": /^(?:checkout|rebase|merge|none)$/,
 };
 

@@ -1,5 +1,6 @@
 // A repository uses one of two hash functions, which the length of a hash tells apart.
 import { createHash } from "node:crypto";
+import { lfsPointer } from "./lfs.js";
 
 /** In bytes: SHA-1 and SHA-256. */
 export const HASH_LENGTHS = [20, 32] as const;
@@ -18,9 +19,12 @@ export function objectHash(type: "blob" | "tree", content: Uint8Array, hashBytes
   return createHash(hashName(hashBytes)).update(`${type} ${content.length}\0`).update(content).digest("hex");
 }
 
-/** Every hash that git might give this content: SHA-1 and SHA-256, with and without conversion of CRLF to LF. */
+/** Every hash that git might give such a file: SHA-1 and SHA-256, as it is, with LF for CRLF, and in Git LFS. */
 export function hashesOf(content: Uint8Array): string[] {
   const bytes = Buffer.from(content.buffer, content.byteOffset, content.length);
   const unix = bytes.includes("\r\n") ? [Buffer.from(bytes.toString("latin1").replaceAll("\r\n", "\n"), "latin1")] : [];
-  return [bytes, ...unix].flatMap((version) => HASH_LENGTHS.map((length) => objectHash("blob", version, length)));
+  const pointer = lfsPointer(createHash("sha256").update(bytes).digest("hex"), bytes.length);
+  return [bytes, ...unix, pointer].flatMap((version) =>
+    HASH_LENGTHS.map((length) => objectHash("blob", version, length)),
+  );
 }

@@ -100,6 +100,11 @@ export const PROTECTIONS: Readonly<Record<string, Protection>> = {
       .jj/{repo/config,workspace-config}.toml .git/lazygit.yml .lazygit.yml .cargo-husky {,.}rusty-hook.toml
       captainhook.json grumphp.y{,a}ml{,.dist} {,.}nano-staged.{js,cjs,mjs,json}`,
   },
+  "host-executed/lfs": {
+    action: "ask",
+    reason: "This file tells your Git LFS where to send large files and your login, and where to fetch from.",
+    patterns: ".lfsconfig",
+  },
   "host-executed/package-manager": {
     action: "ask",
     reason: "Your package manager would run what this file names, or fetch code from there, on almost any command.",

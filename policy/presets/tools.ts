@@ -22,6 +22,8 @@ export type Replacement =
   | "host-certificates"
   /** A folder in the cell's home. */
   | "own-folder"
+  /** The same, behind the host's path, for a tool that records that path in a project. */
+  | "own-store"
   /** A read-only copy of each file that it names. */
   | "copy"
   | "nothing";
@@ -80,7 +82,7 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
     ],
     variables: anyOf(
       `p?npm_config_(?:(?:@[\\w.-]+:)?registry|ignore_scripts|save_exact|before|min(?:imum)?_release_age|engine_strict)
-      p?npm_config_(?:legacy_peer_deps|audit|fund|update_notifier) COREPACK_NPM_REGISTRY`,
+      p?npm_config_(?:legacy_peer_deps|audit|fund|update_notifier|store_dir) COREPACK_NPM_REGISTRY`,
       "i",
     ),
     reference: BRACED_VARIABLE,
@@ -88,7 +90,8 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
       proxy: anyOf("(?:https?-?)?proxy", "i"),
       certificates: anyOf("cafile"),
       "host-certificates": anyOf("//.*:cafile"),
-      "own-folder": anyOf("cache prefix tmp (?:logs|cache|state|store|global|global-?bin)-?dir", "i"),
+      "own-folder": anyOf("cache prefix tmp (?:logs|cache|state|global|global-?bin)-?dir", "i"),
+      "own-store": anyOf("(?:p?npm_config_)?store[-_]?dir", "i"),
       copy: anyOf("init-module global-?pnpmfile", "i"),
     },
     logins: logins.NPM,
@@ -103,7 +106,8 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
       proxy: anyOf("(?:.*\\.)?(?:https?-?)?proxy", "i"),
       certificates: anyOf("cafile (?:httpsCa|ca)FilePath"),
       "host-certificates": anyOf("networkSettings\\..*\\.(?:httpsCa|ca)FilePath"),
-      "own-folder": anyOf("prefix (?:cache|global)-?folder yarn-offline-mirror", "i"),
+      "own-folder": anyOf("prefix (?:cache|global)-folder yarn-offline-mirror", "i"),
+      "own-store": anyOf("(?:cache|global)Folder"),
       copy: anyOf("plugins(?:\\.path)?"),
     },
     logins: [...logins.YARN, ...logins.NPM],

@@ -34,6 +34,7 @@ export function repositoryReferences(
   workTree: RawPath | undefined,
   home: RawPath,
   env: Environment = {},
+  arrivingConfig?: Uint8Array,
 ): References {
   const commonDir = commonDirOf(gitDir) ?? gitDir;
   const linked = entriesAt(joinPath(commonDir, "worktrees")).map(({ name }) =>
@@ -45,7 +46,9 @@ export function repositoryReferences(
       base,
       path.replace(/^~(?=\/)/, () => home),
     );
-  const { configFiles, entries } = readConfig(from, [
+  const read = (file: RawPath): Uint8Array | undefined =>
+    (file === joinPath(commonDir, "config") ? arrivingConfig : undefined) ?? contentAt(file);
+  const { configFiles, entries } = readConfig(from, read, [
     ...["/etc/gitconfig", "~/.gitconfig", "~/.config/git/config"].map((path) => from(home, path)),
     ...[env.GIT_CONFIG_SYSTEM, env.GIT_CONFIG_GLOBAL, env.XDG_CONFIG_HOME && `${env.XDG_CONFIG_HOME}/git/config`]
       .filter((path) => path?.startsWith("/"))
@@ -72,12 +75,13 @@ export function repositoryReferences(
 
 function readConfig(
   from: (base: RawPath, path: string) => RawPath,
+  read: (file: RawPath) => Uint8Array | undefined,
   levels: RawPath[],
 ): { configFiles: RawPath[]; entries: ConfigEntry[] } {
   const files = new Set(levels);
   const entries: ConfigEntry[] = [];
   for (const file of files) {
-    const content = contentAt(file);
+    const content = read(file);
     // From the folder's true path, so that a cycle of includes comes back to a name that was seen.
     const folder = truePath(parentPath(file)) ?? parentPath(file);
     for (const entry of (content && parseGitConfig(content)) ?? []) {

@@ -74,13 +74,14 @@ export class Repositories {
   }
 
   /** An included file takes the rules of `.git/config`, and whatever git would run takes those of a hook. */
-  references(gitDir: RawPath, workTree: RawPath | undefined): Alias[] {
+  references(gitDir: RawPath, workTree: RawPath | undefined, arrivingConfig?: Uint8Array): Alias[] {
     const { workspace, folders, callerEnv } = this.run;
     const { configFiles, hookFolders, programs } = repositoryReferences(
       gitDir,
       workTree,
       rawPath(folders.home),
       callerEnv,
+      arrivingConfig,
     );
     const alias = (path: RawPath, name: string): Alias => ({
       path,

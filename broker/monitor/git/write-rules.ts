@@ -12,6 +12,7 @@ import { contentAt } from "./host-files.js";
 import { existsIn, gitPlaces, isDotGit, isGitDir, isInGitDir, roleIn, shapesGitDir, type Exists } from "./places.js";
 import { statePlaces } from "./state-files.js";
 import { rememberBranches, usersBranches } from "./users-branches.js";
+import { isTemplateLink, isUsersHook, templateConfigs } from "./users-installs.js";
 import { absoluteFrom } from "../programs/resolve.js";
 import { tracePath } from "../files/survey/aliases.js";
 import { walkTree } from "../files/tree.js";
@@ -43,7 +44,8 @@ export function gitDecision(
   if (how === "arrive" && type === "symlink") {
     // `git init` makes this one link, to see whether it can.
     const isProbe = /^t\w{6}$/.test(baseName(name)) && touch.target === "testing";
-    return isDotGit(name) || (!isProbe && isInGitDir(name, exists)) ? LINK : undefined;
+    if (isDotGit(name)) return LINK;
+    return !isProbe && isInGitDir(name, exists) && !isTemplateLink(cell, name, touch) ? LINK : undefined;
   }
   if (how === "arrive" && touch.content && statePlaces(touch.path, exists).length > 0) forceFreshCopy(touch);
   if (how === "arrive" && isDotGit(name) && name === touch.path) return dotGitDecision(cell, touch, seen);
@@ -80,7 +82,7 @@ function roleDecision(
   seen: readonly RawPath[],
 ): Decision | undefined {
   if (touch.type === "directory") return undefined;
-  if (role === "hook") return HOOK;
+  if (role === "hook") return isHarmlessHookChange(cell, gitDir, name, touch) ? undefined : HOOK;
   if (touch.how !== "arrive") return undefined;
   if (touch.type === "symlink") return LINK;
   if (role === "folder") return undefined;
@@ -90,15 +92,37 @@ function roleDecision(
   const trusts = pointerTrust(cell, gitDir, inPlace ? touch.path : name, [...seen, gitDir]);
   if (role !== "config")
     return isHarmless(role, touch.content.bytes, { before: touch.before?.(), trusts }) ? undefined : CONTROL_FILE;
-  const keys = unsafeConfigChanges(touch.before?.(), touch.content.bytes, trusts);
+  const { bytes } = touch.content;
+  const before = touch.before?.();
+  const isFirstConfig = !before && inPlace && name === joinPath(gitDir, "config");
+  const template = isFirstConfig
+    ? templateConfigs(cell).find((own) => unsafeConfigChanges(own, bytes, trusts).length === 0)
+    : undefined;
+  if (template && activatesHooks(cell, gitDir, isDotGit(gitDir) ? parentPath(gitDir) : undefined, touch.exists, bytes))
+    return ACTIVATES_HOOKS;
+  const keys = unsafeConfigChanges(before ?? template, bytes, trusts);
   if (keys.length > 0)
     return ask("config", `Not known to be harmless, so your git might run a program: ${keys.join(", ")}.`);
   // The settings of a repository that is only pointed to were decided when they were written.
-  return seen.length > 0 && !touch.before ? undefined : riskDecision(cell, touch, touch.content.bytes, inPlace);
+  return seen.length > 0 && !touch.before ? undefined : riskDecision(cell, touch, bytes, inPlace, template);
 }
 
-/** `inPlace` is false for a file that another one includes. */
-function riskDecision(cell: Cell, touch: Touch, content: Uint8Array, inPlace: boolean): Decision | undefined {
+/** A hook may be the user's guard, so it goes unasked only from a repository that the run itself has made. */
+function isHarmlessHookChange(cell: Cell, gitDir: RawPath, name: RawPath, touch: Touch): boolean {
+  const { how, path, type, exists } = touch;
+  if (how === "arrive") return isUsersHook(cell, gitDir, name, touch);
+  if (how === "alter" || !existsIn(cell.view)(gitDir) || !cell.run.journal.isMadeByRun(gitDir)) return false;
+  return isUsersHook(cell, gitDir, name, arrivalFrom(cell.view, path, path, type, exists));
+}
+
+/** `inPlace` is false for a file that another one includes. `template` is what a new file starts from. */
+function riskDecision(
+  cell: Cell,
+  touch: Touch,
+  content: Uint8Array,
+  inPlace: boolean,
+  template: Uint8Array | undefined,
+): Decision | undefined {
   const { journal, gitConfigs } = cell.run;
   const gitDir = parentPath(touch.path);
   const isMainFile = inPlace && baseName(touch.path).toLowerCase() === "config";
@@ -110,7 +134,7 @@ function riskDecision(cell: Cell, touch: Touch, content: Uint8Array, inPlace: bo
   const before = current ?? (isMade ? undefined : usersVersion);
   if (!before && isMainFile && isWorkspaces && !isMade) return CONFIG_REPLACED;
   const isNewRepository = isMade && !isWorkspaces;
-  const keys = riskyConfigChanges(before, content, {
+  const keys = riskyConfigChanges(before ?? template, content, {
     usersVersion,
     isMainFile,
     isNewRepository,
@@ -144,9 +168,15 @@ function dotGitDecision(
   return activatesHooks(cell, gitDir, workTree, exists) ? ACTIVATES_HOOKS : undefined;
 }
 
-/** Relative paths in the settings start from each new work tree and git directory. */
-function activatesHooks(cell: Cell, gitDir: RawPath, workTree: RawPath | undefined, exists: Exists): boolean {
-  return cell.survey.repositories.references(gitDir, workTree).some(({ path: referenced, name }) => {
+/** Relative paths in the settings start from each new work tree and git directory. `config` is one that is arriving. */
+function activatesHooks(
+  cell: Cell,
+  gitDir: RawPath,
+  workTree: RawPath | undefined,
+  exists: Exists,
+  config?: Uint8Array,
+): boolean {
+  return cell.survey.repositories.references(gitDir, workTree, config).some(({ path: referenced, name }) => {
     const { target } = tracePath(cell.survey.host, referenced);
     return isWritable(cell, target) && exists(target) && !cell.survey.aliases.namesOf(target).includes(name);
   });

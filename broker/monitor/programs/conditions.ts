@@ -25,7 +25,7 @@ export function conditionsOf({ policy }: Run, command: HeldCommand, approved: bo
       ...Object.fromEntries(grammars.flatMap(({ readOnlyEnv = {} }) => Object.entries(readOnlyEnv))),
       ...packageEnvironment(policy, approved && installs),
     },
-    expectedWrites: grammars.flatMap(({ triesToWrite = [] }) => triesToWrite),
+    expectedWrites: grammars.flatMap(({ triesToWrite }) => triesToWrite?.split(" ") ?? []),
   };
 }
 

@@ -10,6 +10,7 @@ import { cellLimits, tightest } from "../../../policy/decide/limits.js";
 import { formatGitConfig } from "../../../policy/git/config-syntax.js";
 import type { Authorized } from "../authorized.js";
 import type { Cell, CellRequest, Launchable, RunningCell } from "../context.js";
+import { lfsStorageSettings } from "../git/lfs-storage.js";
 import { ProgramCatalogue } from "../programs/identity.js";
 import { firstDecoys, keepCovered } from "../files/survey/covers.js";
 import type { Root } from "../files/view.js";
@@ -65,6 +66,7 @@ export async function startCell(
   const decoys = isWork ? firstDecoys(cell.survey, policy.files, borrows) : [];
   const gitConfig = formatGitConfig([
     ...[settings, ...openings].flatMap(({ gitConfig = [] }) => gitConfig),
+    ...lfsStorageSettings(cell),
     { key: "include.path", value: HIDDEN_FROM_GIT },
   ]);
   const getsVariables = request.runsUsersTools ?? request.isAgent;
@@ -86,7 +88,7 @@ export async function startCell(
     at: path,
     isNoExec: request.commands !== undefined && policy.writable.includes(path),
   }));
-  const programs = openings
+  const programs = [settings, ...openings]
     .flatMap(({ programs = [] }) => programs)
     .map(({ from, at }) => ({ source: borrowed.own(openTrusted(from, O.PATH)), at }));
 

@@ -95,6 +95,11 @@ export class Copies {
   linkAs(name: RawPath, target: RawPath): void {
     const inHome = beneath(this.home, name);
     if (inHome) this.link(joinPath(CELL_HOME, inHome), target);
+    this.linkAtHostPath(name, target);
+  }
+
+  /** Does nothing where a mount is in the way. */
+  linkAtHostPath(name: RawPath, target: RawPath): void {
     const mounted = [...this.runtime.paths, ...this.run.policy.files.grants.map(({ path }) => path)];
     const isFree = mounted.every((path) => beneath(name, path) === undefined);
     if (isFree && name !== target && !/\/\.{0,2}(?:\/|$)/.test(name)) this.link(name, target);

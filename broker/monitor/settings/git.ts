@@ -1,6 +1,6 @@
 // The user's git settings for a cell. They become its system level, so that `git config --global` still works there.
 import { CREDENTIAL_NAME } from "../../../cell-launcher/plan/system-view.js";
-import { components, joinPath, type RawPath } from "../../../native/binding/raw-path.js";
+import { beneath, components, joinPath, type RawPath } from "../../../native/binding/raw-path.js";
 import { type ConfigEntry, formatGitConfig, keyParts } from "../../../policy/git/config-syntax.js";
 import { truePath } from "../../../policy/language/true-path.js";
 import { visiblePath } from "../../protocol/visible.js";
@@ -9,6 +9,7 @@ import { plainField, type Span } from "../files/masking/formats/field.js";
 import { hasSecretName, secretSpans } from "../files/masking/secret-values.js";
 import type { UsersGitEntry, UsersGitFile } from "../git/users-config.js";
 import { type Copies, SETTINGS } from "./copies.js";
+import { buildTemplate } from "./git-template.js";
 
 /** The broker logs in, signs and connects for a cell, and the host's files and folders of these are not in it. */
 const LEFT_OUT = new RegExp(
@@ -23,7 +24,7 @@ const LEFT_OUT = new RegExp(
 const NAMES_FILES = new RegExp(
   [
     String.raw`^core\.(?:excludesfile|attributesfile|hookspath)$`,
-    String.raw`^(?:commit\.template|init\.templatedir|mailmap\.file|diff\.orderfile|blame\.ignorerevsfile)$`,
+    String.raw`^(?:commit\.template|mailmap\.file|diff\.orderfile|blame\.ignorerevsfile)$`,
     String.raw`^gpg\.ssh\.(?:allowedsignersfile|revocationfile)$`,
   ].join("|"),
 );
@@ -70,6 +71,7 @@ export class GitCopy {
       ? `${section.slice(0, -1)}${secrets.masked(pattern, subsection, (text) => secretSpans(text, false), "always")}.${name}`
       : key;
     if (!value) return { key: shownKey, value };
+    if (key === "init.templatedir") return { key, value: this.template(value) };
     if (NAMES_FILES.test(key)) return { key, value: this.#copyNamed(value) };
     if (name === "extraheader") return this.#header(shownKey, value, source);
     if (NAMES_COMMAND.test(key)) for (const [word] of value.matchAll(HOME_PATH)) this.#showScript(word);
@@ -90,6 +92,13 @@ export class GitCopy {
     const file = visiblePath(this.copies.shortName(source));
     this.copies.run.tell(`cells do not get http.extraHeader from ${file}, since it holds a secret and names no URL`);
     return undefined;
+  }
+
+  template(written: string): string {
+    const name = this.copies.hostPath(written);
+    const copy = this.#copyNamed(written) as RawPath;
+    if (!name || !beneath(SETTINGS, copy)) return copy;
+    return buildTemplate(this.copies, name, copy, joinPath(SETTINGS, `git/${++this.#files}`));
   }
 
   /** Gives the value for the cell. A relative path is in the repository. */

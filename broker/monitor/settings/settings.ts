@@ -1,7 +1,7 @@
 // The settings of the user's tools, as a cell gets them: read-only, and with their secrets replaced.
 import type { GeneratedFile, Link } from "../../../cell-launcher/plan/spec.js";
 import type { Runtime } from "../../../cell-launcher/spawn/runtime.js";
-import { joinPath, type RawPath } from "../../../native/binding/raw-path.js";
+import { joinPath, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
 import type { ConfigEntry } from "../../../policy/git/config-syntax.js";
 import { TOOLS } from "../../../policy/presets/tools.js";
 import type { Run } from "../context.js";
@@ -10,6 +10,7 @@ import { findRepository } from "../git/repository.js";
 import { entriesFor, readUsersGitConfig, type UsersGitFile } from "../git/users-config.js";
 import { Copies } from "./copies.js";
 import { GitCopy } from "./git.js";
+import { nameDefaultStores, pnpmInStore } from "./stores.js";
 import { copyTool } from "./tool-copy.js";
 
 export interface CellSettings {
@@ -17,6 +18,8 @@ export interface CellSettings {
   readonly links: readonly Link[];
   /** Links that an earlier run may have left in the home, by the folder that they lead into. */
   readonly staleLinks: readonly Link[];
+  /** Folders of the host, mounted at another path. */
+  readonly programs?: readonly { readonly from: RawPath; readonly at: RawPath }[];
   readonly env: Readonly<Record<string, string>>;
   readonly gitConfig: readonly ConfigEntry[];
   /** The certificates that the user's tools trust, as PEM. */
@@ -37,14 +40,19 @@ export async function copyUsersSettings(run: Run, runtime: Runtime): Promise<Use
   for (const path of pathsOf(config)) copies.withhold(path);
   const tools = [];
   for (const tool of Object.values(TOOLS)) tools.push(await copyTool(copies, tool));
+  nameDefaultStores(copies);
+  const programs = pnpmInStore(copies);
   const git = new GitCopy(copies);
   const gitConfig = config.flatMap((file) => git.entriesOf(file));
+  const { GIT_TEMPLATE_DIR: template } = run.callerEnv;
+  if (template) gitConfig.push({ key: "init.templatedir", value: git.template(rawPath(template)) });
   const covers = copies.covers();
 
   const all: CellSettings = {
     files: [...copies.files.values(), ...covers],
     links: [...copies.links.values()],
-    staleLinks: tools.flatMap(({ staleLinks }) => staleLinks),
+    staleLinks: tools.flatMap(({ staleLinks }) => staleLinks).filter(({ at }) => !copies.links.has(at)),
+    programs,
     env: Object.fromEntries(tools.flatMap(({ env }) => Object.entries(env))),
     gitConfig,
     certificates: [...copies.certificates].join(""),

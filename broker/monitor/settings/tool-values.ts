@@ -11,6 +11,7 @@ import { BUNDLE } from "../network/client-settings.js";
 import { PROXY_PORT, SHARED_ADDRESS } from "../network/layout.js";
 import type { Copies } from "./copies.js";
 import type { SecretValues } from "./secret-values.js";
+import { ownStoreAt } from "./stores.js";
 
 /** Would end a quoted value, or start markup, where a variable's value is put in. */
 const NEEDS_ESCAPE = /[\p{Cc}"'<&\\]/u;
@@ -91,6 +92,8 @@ export class ToolValues {
         return BUNDLE;
       case "own-folder":
         return this.#ownFolder(value as RawPath);
+      case "own-store":
+        return ownStoreAt(this.copies, value);
       case "copy":
         return /:\/\//.test(value) ? undefined : value.replace(/\S+/g, (word) => this.#copyOf(word) ?? word);
       case "nothing":

@@ -6,6 +6,7 @@ import { O } from "../../../../native/binding/open.js";
 import { setStatusFlags, statusFlags } from "../../../../native/binding/socket-address.js";
 import type { Cell } from "../../context.js";
 import { HiddenFromGit } from "../../git/emulation/hidden-files.js";
+import { skipHookRewrite } from "../../git/emulation/lfs-hooks.js";
 import { GitWrites } from "../../git/emulation/writes.js";
 import { after } from "../../pipeline.js";
 import { changeFiles } from "../change-files.js";
@@ -38,6 +39,7 @@ export class CellFiles implements Disposable {
     if (change.file.status?.type === "fifo") return openInPlace(caller, change);
     return (
       this.#hiddenFromGit.open(caller, change) ??
+      skipHookRewrite(caller, change) ??
       this.#git.open(caller, change) ??
       this.#drafts.open(caller, change) ??
       openInPlace(caller, change)

@@ -8,6 +8,7 @@ import { absoluteFrom } from "../../programs/resolve.js";
 import { tracePath } from "../survey/aliases.js";
 import { repositoryTop } from "../workspace.js";
 import { contentDecision } from "./content-rules.js";
+import { isLfsInstall } from "../../git/users-installs.js";
 import { gitDecision } from "../../git/write-rules.js";
 import { entersCellStorage, isWritable } from "./places.js";
 import type { Touch } from "./touch.js";
@@ -17,6 +18,7 @@ const EMPTY_FOLDER = builtIn(
   "folder",
   "A folder does nothing by itself. What is put into it is decided on its own.",
 );
+const LFS_HOOK = builtIn("allow", "git/lfs-hook", "Your own Git LFS would install this very hook.");
 const INTERPRETER = builtIn(
   "ask",
   "host-executed/interpreter",
@@ -58,8 +60,7 @@ function widensLaterRuns(cell: Cell, { how, path }: Touch): boolean {
 
 export function decideName(cell: Cell, name: RawPath, touch: Touch): Decision {
   const { write, leadsTo, byContent } = cell.policy.files.at(name);
-  const isOnlyFolder = touch.type === "directory" && write.effect === "ask" && write.rule.layer === "defaults";
-  let decision = strictest(isOnlyFolder ? EMPTY_FOLDER : write, gitDecision(cell, name, touch));
+  let decision = strictest(withoutNeedlessQuestion(cell, name, touch, write), gitDecision(cell, name, touch));
   if (touch.how !== "arrive" || touch.type === "directory") return decision;
   if (byContent && decision.effect !== "deny") decision = strictest(decision, contentDecision(byContent, touch));
   if (touch.type === "symlink") decision = strictest(decision, leadsTo);
@@ -69,6 +70,13 @@ export function decideName(cell: Cell, name: RawPath, touch: Touch): Decision {
   const installed =
     written && isInterpreter(written) && isInstalledPython(cell.view, name, targetOf(cell, touch.path, written));
   return installed ? decision : strictest(decision, INTERPRETER);
+}
+
+/** Only a question of the default rules is ever left out. */
+function withoutNeedlessQuestion(cell: Cell, name: RawPath, touch: Touch, write: Decision): Decision {
+  if (write.effect !== "ask" || write.rule.layer !== "defaults") return write;
+  if (touch.type === "directory") return EMPTY_FOLDER;
+  return write.rule.name === "host-executed/hooks" && isLfsInstall(cell, name, touch) ? LFS_HOOK : write;
 }
 
 /** Where a symlink at `path` would lead a program on the host. */

@@ -15,6 +15,8 @@ export interface Touch {
   readonly target?: RawPath;
   /** Of an arriving file, where it is known. */
   readonly content?: BoundContent;
+  /** The permissions of an arriving file that is new at its name. */
+  readonly mode?: () => number | undefined;
   /** The content that it replaces. */
   readonly before?: () => Buffer | undefined;
   /** The tree as it will be after the change. */
@@ -55,5 +57,9 @@ export function arrivalFrom(view: View, source: RawPath, path: RawPath, type: Fi
     exists,
     target,
     content: type === "file" ? new BoundContent(read, source) : undefined,
+    mode() {
+      using file = lookUp(view, source);
+      return file?.status?.mode;
+    },
   };
 }

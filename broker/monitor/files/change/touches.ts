@@ -40,7 +40,11 @@ function directTouches(cell: Cell, change: Change, onMovedFile: (from: RawPath, 
       const folders = missingFolders(cell, file).map((folder) => arrive("directory", { path: folder }));
       return [
         ...folders,
-        arrive("file", { content: new BoundContent(() => change.content), before: () => contentBefore(cell, file) }),
+        arrive("file", {
+          content: new BoundContent(() => change.content),
+          before: () => contentBefore(cell, file),
+          mode: () => change.mode & ~change.umask,
+        }),
       ];
     }
     case "mkdir":
@@ -100,7 +104,16 @@ function arrivalOf(cell: Cell, from: HeldFile, to: HeldFile, exists: Exists): To
   const type = from.status?.type ?? "unknown";
   const target = type === "symlink" && from.object ? readLink(from.object) : undefined;
   const content = type === "file" ? new BoundContent(() => contentOf(from), from.path) : undefined;
-  return { how: "arrive", path: to.path, type, exists, target, content, before: () => contentBefore(cell, to) };
+  return {
+    how: "arrive",
+    path: to.path,
+    type,
+    exists,
+    target,
+    content,
+    before: () => contentBefore(cell, to),
+    mode: () => from.status?.mode,
+  };
 }
 
 function moved(cell: Cell, from: HeldFile, to: HeldFile, onMovedFile: (from: RawPath, to: RawPath) => void): Touch[] {

@@ -1,14 +1,14 @@
 // Git replaces or removes a file when it believes that it holds a copy. It has none of a hidden file, so the file stays.
 // Git is told that it succeeded, or a stash or a checkout would stop half way.
-import { O, reopen } from "../../../../native/binding/open.js";
+import { O } from "../../../../native/binding/open.js";
 import { beneath, type RawPath } from "../../../../native/binding/raw-path.js";
 import { visiblePath } from "../../../protocol/visible.js";
 import type { CallingProcess, OpenedFile } from "../../files/calls/calling-process.js";
 import type { ChangeOf } from "../../files/change/change.js";
 import type { HeldFile } from "../../files/resolve.js";
 import { existsIn, isInGitDir } from "../places.js";
-import { fileAt } from "./batch.js";
 import { isGit } from "./is-git.js";
+import { nullDevice } from "./null-device.js";
 
 export class HiddenFromGit {
   /** The hidden files that git believes it has removed. */
@@ -33,11 +33,8 @@ export class HiddenFromGit {
   /** Gives git /dev/null to write such a file to. It then records the size 0, and compares contents the next time. */
   open(caller: CallingProcess, { file, flags }: ChangeOf<"open">): OpenedFile | undefined {
     if (!(flags & O.EXCL) || !this.#kept.has(file.path) || !isHiddenFromGit(caller, file)) return undefined;
-    const { object, status } = fileAt(caller, "/dev/null" as RawPath);
-    // This open does not pass the pipeline, so it must never reach a file.
-    if (!object || status?.type !== "device") return undefined;
     if (!caller.cell.survey.hidden.indexThatLists(file.path)) keepCopy(caller, file);
-    return { file: reopen(object, O.WRONLY), closeOnExec: true };
+    return nullDevice(caller);
   }
 }
 

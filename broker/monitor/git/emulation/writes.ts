@@ -22,6 +22,7 @@ import { existsIn, isDotGit, isInGitDir } from "../places.js";
 import { changeAt, fileAt, install, type Batch } from "./batch.js";
 import { cleanIndex, isNewIndex } from "./index-writes.js";
 import { isGit } from "./is-git.js";
+import { isLfsWritingHook } from "./lfs-hooks.js";
 
 /** These also make or copy repositories, and close the descriptor that they wrote to. A shell does not. */
 const MAKES_REPOSITORIES = /^(?:cargo|cp|mv|tar)$/;
@@ -148,5 +149,5 @@ export class GitWrites implements Disposable {
 }
 
 function isControlFile(caller: CallingProcess, path: RawPath): boolean {
-  return isDotGit(path) || isInGitDir(path, existsIn(caller.cell.view));
+  return isDotGit(path) || isInGitDir(path, existsIn(caller.cell.view)) || isLfsWritingHook(caller, path);
 }

@@ -2,7 +2,7 @@
 // so git may store it without another question.
 import { readContent, readLink } from "../../../../native/binding/open.js";
 import { pathBytes, type RawPath } from "../../../../native/binding/raw-path.js";
-import { hashesOf } from "../../../../policy/git/hash.js";
+import { HASH_LENGTHS, hashesOf, objectHash } from "../../../../policy/git/hash.js";
 import type { Cell } from "../../context.js";
 import type { Journaled } from "../../journal/journal.js";
 import { MODE } from "../../files/change/change.js";
@@ -13,7 +13,8 @@ import { GIT_GUARD_LIMITS, LIMITS } from "../../../protocol/limits.js";
 /** Each mode and hash under which git may store this file. */
 export function blobsOf({ object, status }: Journaled): string[] {
   if (!object || !status || status.size > LIMITS.wholeFileBytes) return [];
-  if (status.type === "symlink") return hashesOf(pathBytes(readLink(object))).map((hash) => `120000 ${hash}`);
+  if (status.type === "symlink")
+    return HASH_LENGTHS.map((length) => `120000 ${objectHash("blob", pathBytes(readLink(object)), length)}`);
   if (status.type !== "file") return [];
   const modes = status.mode & MODE.EXECUTE ? ["100644", "100755"] : ["100644"];
   return hashesOf(readContent(object)).flatMap((hash) => modes.map((mode) => `${mode} ${hash}`));
