@@ -1,6 +1,7 @@
 // Chooses which parts of each field to mask. There is one strategy for each kind of file: the more likely a file is to
 // hold secrets, judging by its name, the more is masked.
 import type { Field, Span } from "./formats/field.js";
+import { isPlainSetting } from "./plain-settings.js";
 import { isQuantity } from "./quantities.js";
 import { hasSecretName, isEmptyOrReference, isKnownSetting, isProse, secretSpans, snakeCase } from "./secret-values.js";
 
@@ -102,6 +103,10 @@ function inKeyOrComment(field: Field): Span[] {
   return isProse(field.value) ? [] : whole(field);
 }
 
+function isPlainOption(key: string, value: string): boolean {
+  return /^(?:authSource=admin|w=majority)$/.test(`${key}=${value}`) || isPlainSetting(key.replace(/mode$/, "_mode"), value);
+}
+
 /**
  * Masks a URL's password and options. The scheme, user, host and database stay, so that a program can still parse it.
  */
@@ -112,7 +117,7 @@ function inUrl(value: string): Span[] | undefined {
     const password: Span = [scheme.length + user.length, value.length - query.length - end.length - 1];
     const queryStart = value.length - query.length;
     const options = [...query.matchAll(/(?<=[?&])(\w{1,64}=)?([^&]+)/g)]
-      .filter(([, key = "", option = ""]) => !isKnownSetting(key.replace(/(?:_?(mode))?=$/, "_$1"), option))
+      .filter(([, key = "", option = ""]) => !isPlainOption(key.slice(0, -1), option))
       .map(({ 0: pair, 1: key = "", index }): Span => [
         queryStart + index + key.length,
         queryStart + index + pair.length,
@@ -124,10 +129,27 @@ function inUrl(value: string): Span[] | undefined {
   return keepsOrigin ? [[origin.length, value.length]] : undefined;
 }
 
+/** Such as `# PORT=3000`. */
+function isDisabledSetting(comment: string): boolean {
+  const [, name, , value = ""] = /^([A-Z]{2,16}(?:_[A-Z\d]{1,16}){0,8})=(["']?)([^"'\s]*)\2\s*$/.exec(comment) ?? [];
+  return name !== undefined && isPlainSetting(name, value);
+}
+
+/** A URL whose password is another variable's. */
+function isUrlOfReferences(value: string): boolean {
+  const [, start, end = ""] = /^([a-z][\w+]*:\/\/)(?:\$\{\w+\}|[a-z_]*):\$\{\w+\}@([^@?]*)$/.exec(value) ?? [];
+  return start !== undefined && isKnownSetting("url", start + end);
+}
+
 /** For a dotenv file: masks everything that is not a known setting. */
 export const inDotenv: Choice = (field) => {
+  if (field.kind === "comment" && isDisabledSetting(field.value)) return [];
   if (field.kind !== "value") return inKeyOrComment(field);
-  return isKnownSetting(field.keys.at(-1) ?? "", field.value) ? [] : (inUrl(field.value) ?? whole(field));
+  const { keys, value } = field;
+  // A line that does not parse may be a part of a secret.
+  if (keys.length === 0) return isKnownSetting("", value) ? [] : (inUrl(value) ?? whole(field));
+  const name = keys.at(-1) ?? "";
+  return isPlainSetting(name, value) || isUrlOfReferences(value) ? [] : (inUrl(value) ?? whole(field));
 };
 
 /** For a file such as `secrets.yml`: masks every value that could be a secret. */

@@ -69,7 +69,7 @@ export function isEmptyOrReference(value: string): boolean {
   return SWITCH.test(value) || REFERENCE.test(value) || isErbReference(value);
 }
 
-function randomBits(value: string): number {
+export function randomBits(value: string): number {
   return sum(strength(value).filter((bit) => bit > 3));
 }
 

@@ -16,7 +16,7 @@ const QUOTED = /"[^"\\]*(?:\\[^][^"\\]*)*"|'[^']*'|`[^`]*`/y;
 
 /** Strict about what a key is, so that a fragment of a multi-line secret is not mistaken for a key and shown. */
 const DOTENV: Grammar = {
-  key: /(?:export[ \t]+)?([A-Za-z_][\w.-]{0,127})[ \t]*(?:=|:(?=[ \t]))[ \t]*/dy,
+  key: /(?:export[ \t]+)?([A-Za-z_\xc2-\xf4][\w.\x80-\xf4-]{0,127})[ \t]*(?:=|:(?=[ \t]))[ \t]*/dy,
   // Dotenv loaders disagree on where a comment starts. All accept a # with white space on both sides, so use only that.
   bareValue: /(?:(?!(?<=[ \t])#[ \t])[^\r\n])*/y,
 };

@@ -55,6 +55,68 @@ test("a dotenv decoy shows quantities and the settings of tools, and no numeric 
   assert.ok(!hiding("/w/.env", `AUTH_MODE=${KEY}`).decoy.includes(KEY));
 });
 
+const lines = (text) => text.trim().split(/\n\s*/);
+
+test("a dotenv decoy keeps a value whose name or form shows it to be a setting", () => {
+  for (const line of lines(`
+    CACHE_STORE=redis
+    BROKER=memory
+    FEATURE_FLAGS=a,b,c
+    QUEUE_NAME_2=mail
+    DB_HOST_TEST=db
+    PGDATABASE=shop
+    APP_NAME="Café Müller & Söhne"
+    SITE_TITLE=日本語のサイト
+    DATA_DIR=/home/zoë/données
+    GRÖSSE=12
+    MAIL_FROM="Shop <shop@example.test>"
+    CORS_ORIGINS=["http://localhost:3000", "https://shop.example.test"]
+    TEMPERATURE=0.7
+    NIGHTLY=0 3 * * *
+    BACKEND_API=http://localhost:8080/api/v1
+    UPLOADS=./var/uploads
+    AUTH_DOMAIN=login.example.test
+    DATABASE_URL=postgres://\${DB_USER}:\${DB_PASSWORD}@localhost/shop
+    # PORT=3000`))
+    assert.equal(hiding("/w/.env", line).decoy, line);
+  const url = "DATABASE_URL=postgres://app:pw@db/shop?schema=public&connection_limit=5";
+  assert.equal(hiding("/w/.env", url).decoy.replace(/\w{32}/, "pw"), url);
+});
+
+test("a dotenv decoy replaces a secret under a bland name, in a list and in any script", () => {
+  for (const line of lines(`
+    STRIPE=hunter2
+    PARTNER=correct-horse
+    LOGIN=pässwörter
+    КОД=4711
+    ПАРОЛЬ_DB=letmein
+    CONTRASEÑA=swordfish
+    DB_PASSWORD=redis
+    API_KEYS=a,b,c
+    BACKUP_CODES=1234,5678
+    CACHE_STORE=hunter2
+    SMTP_CLIENT=admin:letmein
+    AUTH_USER=admin:letmein
+    ALERTS=https://alerts.example.test/my-topic
+    CHANNEL=https://alerts.example.test/${KEY}
+    FEATURE_FLAGS=a,${KEY}
+    APP_NAME=é${KEY}
+    SEED=/${KEY}
+    DEPLOYMENT=0b54f3c1-7a2e-4d19-9c6b-5e8f1a2d3c47
+    DATABASE_URL=postgres://app:\${DB_PASSWORD:-letmein}@db
+    # DB_PASSWORD=letmein
+    # STRIPE=letmein`))
+    assert.ok(!hiding("/w/.env", line).decoy.includes(line.slice(-7).replace(/^.*=/, "=")), line);
+});
+
+test("a stock value is watched as it is written, and its words are not", () => {
+  const long = "your-super-secret-jwt-signing-key-change-this-in-production";
+  const { watches } = hiding("/w/.env", `SESSION_SECRET=development-secret\nJWT_SECRET=${long}\nKEY=jwt-secret-key`);
+  for (const text of ["development-secret", btoa("development-secret"), long, "jwt-secret-key"]) assert.ok(watches(text), text);
+  for (const text of ["Rotate the development secret", "Development\nSecret", "JWT_SECRET_KEY", long.replaceAll("-", " "), long.slice(11)])
+    assert.ok(!watches(text), text);
+});
+
 test("a file as people save it keeps its form, and has the same values replaced", () => {
   const blanked = (text) => hiding("/w/.env.local", text).decoy.replace(/[A-Za-z\d]{32}/g, "X");
   for (const save of [
