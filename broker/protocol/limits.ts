@@ -36,6 +36,8 @@ export const LIMITS = {
 
 /** Bounds on a file whose secret values are replaced one by one. Past any of them it is hidden whole. */
 export const MASK_LIMITS = {
+  /** A longer value is not searched for a plain setting, or for the address of a service. */
+  settingBytes: 1024,
   depth: 32,
   keyBytes: 256,
   secrets: 4096,

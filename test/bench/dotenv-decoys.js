@@ -32,7 +32,8 @@ const BLAND_NAMES = `STRIPE OPENAI SENDGRID DB_LOGIN ADMIN ROOT MASTER SIGNING J
   SLACK_HOOK BOT GMAIL_APP VAULT ACCESS INVITE_CODE OTP SESSION ENCRYPTION CIPHER MY_VALUE FOO SENHA CLAVE KENNWORT`;
 const URL_PASSWORD = /^([\w+:]+:\/\/[^:/@]*:)(?!\$)[^@]+(?=@)/;
 
-const decoyOf = (text) => Buffer.from(makeDecoy(() => "X".repeat(32), "/w/.env", undefined, Buffer.from(text)).content).toString();
+const decoyOf = (text) =>
+  Buffer.from(makeDecoy(() => "X".repeat(32), "/w/.env", undefined, Buffer.from(text)).content).toString();
 const secretKeys = new Set(fs.readFileSync(path.join(folder, "secrets.txt"), "utf8").split(/\s+/));
 const files = fs.readdirSync(folder).filter((name) => name.endsWith(".env"));
 const rows = new Map();
@@ -55,7 +56,8 @@ for (const file of files) {
   const text = fs.readFileSync(path.join(folder, file), "utf8");
   const shown = parseEnv(decoyOf(text));
   for (const [key, value] of Object.entries(parseEnv(text)).filter(([name]) => /^[\w.-]+$/.test(name))) {
-    if (secretKeys.has(key) || URL_PASSWORD.test(value)) countSecret("secrets replaced", key, { ...RANDOM, ...WEAK }, value);
+    if (secretKeys.has(key) || URL_PASSWORD.test(value))
+      countSecret("secrets replaced", key, { ...RANDOM, ...WEAK }, value);
     else if (value !== "") {
       count("settings kept", shown[key] === value, `${key}=${value}`);
       countSecret("random values under a setting's name replaced", key, RANDOM);
@@ -63,7 +65,8 @@ for (const file of files) {
     }
   }
 }
-for (const key of BLAND_NAMES.split(/\s+/)) countSecret("secrets under bland names replaced", key, { ...RANDOM, ...WEAK });
+for (const key of BLAND_NAMES.split(/\s+/))
+  countSecret("secrets under bland names replaced", key, { ...RANDOM, ...WEAK });
 
 console.log(`${files.length} files`);
 for (const [row, { right, all, misses }] of rows) {

@@ -164,8 +164,11 @@ export class Patterns {
     if (encoding) forms.push(encoding.name);
     const isPlainText = !encoding && (mode & 3) === 0 && met.length < length * 2;
     if (isPlainText && watched.isStock && !(whole && isSpelledAlike(met, value.subarray(from, to)))) return undefined;
-    if (isPlainText && watched.wholeOnly)
-      return standsAlone(text, start, end) ? { watched, from, to, whole, start, end, forms } : undefined;
+    // In the same case, or `DB_PASSWORD=password` would be found in the code `dbPassword = password`.
+    if (isPlainText && watched.wholeOnly) {
+      const isThere = standsAlone(text, start, end) && lettersOf(met) === lettersOf(value);
+      return isThere ? { watched, from, to, whole, start, end, forms } : undefined;
+    }
     const plainlyEncoded = encoding && forms.length === 1 && length >= 8;
     if (watched.totalBits < WITNESS_LIMITS.weakBits && !(whole && (plainlyEncoded || length >= 12))) return undefined;
     return { watched, from, to, whole, start, end, forms };
@@ -180,6 +183,10 @@ function isSpelledAlike(met: Buffer, value: Buffer): boolean {
       .replace(/[\r\n]/g, "")
       .replaceAll("+", " ");
   return plain(met) === plain(value);
+}
+
+function lettersOf(bytes: Buffer): string {
+  return bytes.toString("latin1").replace(/[^a-z\d]/gi, "");
 }
 
 function standsAlone(text: Buffer, start: number, end: number): boolean {

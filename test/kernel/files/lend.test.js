@@ -50,14 +50,16 @@ describe("lend", { concurrency: 2 }, () => {
       assert.doesNotMatch(text, /"postgres"/);
 
       const decoy = (await call("read_file", { path: ".env" })).text;
-      const found = (await call("search", { pattern: `^(PIN=4|API_TOKEN=${world.decoy.slice(0, 6)})`, path: ".env" }))
-        .text;
+      const found = (
+        await call("search", { pattern: `^(PORT|PIN=4711|API_TOKEN=${world.decoy.slice(0, 6)})`, path: ".env" })
+      ).text;
       const code = await call("run_code", {
         language: "python",
         code: `print(read_file(".env"))`,
       });
       for (const shown of [decoy, code.text]) assert.match(shown, /PIN=[A-Za-z\d]{32}/);
-      assert.doesNotMatch(found, /redacted|PIN=4711/);
+      assert.match(found, /^[^\n]*PORT=3000\s*$/);
+      assert.ok((await world.log()).some((event) => JSON.stringify(event).includes('files.lend \\".env')));
       const copy = (await call("read_file", { path: "copy.txt" })).text;
       for (const shown of [text, decoy, code.text, copy, JSON.stringify(await world.log())]) {
         assert.ok(!shown.includes(world.decoy) && !shown.includes(btoa(world.decoy).slice(0, 24)));

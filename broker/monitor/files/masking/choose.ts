@@ -104,7 +104,9 @@ function inKeyOrComment(field: Field): Span[] {
 }
 
 function isPlainOption(key: string, value: string): boolean {
-  return /^(?:authSource=admin|w=majority)$/.test(`${key}=${value}`) || isPlainSetting(key.replace(/mode$/, "_mode"), value);
+  return (
+    /^(?:authSource=admin|w=majority)$/.test(`${key}=${value}`) || isPlainSetting(key.replace(/mode$/, "_mode"), value)
+  );
 }
 
 /**

@@ -1,6 +1,14 @@
 // Tells the settings of a dotenv file that a decoy keeps. Any word could be a password, so a value is kept only if
 // its form shows it to be a setting, or if its name asks for a word and it looks like one.
-import { hasSecretName, isKnownSetting, looksLikePassword, looksLikeToken, randomBits, snakeCase } from "./secret-values.js";
+import { MASK_LIMITS } from "../../../protocol/limits.js";
+import {
+  hasSecretName,
+  isKnownSetting,
+  looksLikePassword,
+  looksLikeToken,
+  randomBits,
+  snakeCase,
+} from "./secret-values.js";
 
 const anyOf = (words: string): string => `(?:${words.trim().split(/\s+/).join("|")})`;
 
@@ -45,7 +53,6 @@ const TEXT = /^[\w .,'&()|-]+!?(?: ?<[\w.+-]+@[\w.-]+>)?$/;
 /** Such as `hunter2`, and `admin:hunter2`. */
 const CHOSEN_PASSWORD = /^[a-z]{5,}\d+$|^\d{6,}$|^[\w.-]+:(?!\/\/|\d{1,5}$)[^:]+$/i;
 const MOST_RANDOM_BITS = 48;
-const LONGEST_VALUE = 1024;
 
 function isPlainItem(words: string, value: string): boolean {
   if (isKnownSetting(words, value)) return true;
@@ -67,8 +74,9 @@ export function isPlainSetting(name: string, written: string): boolean {
   if (PASSWORD_IN_OTHER_LANGUAGES.test(Buffer.from(name, "latin1").toString())) return value === "";
   // A name in another script may say "password", so a number under it may be one.
   if (/[\x80-\xff]/.test(name) && /^\d{4,5}[a-z]*$/i.test(value)) return false;
-  if (isKnownSetting(name, value)) return true;
-  if (value.length > LONGEST_VALUE) return false;
+  // Laravel reads `null` as no password.
+  if (value === "null" || isKnownSetting(name, value)) return true;
+  if (value.length > MASK_LIMITS.settingBytes) return false;
   const words = snakeCase(name).replace(VARIANT, "");
   if (isPlainItem(words, value)) return true;
   const items = value.replace(/^\[(.*)\]$/, "$1").split(/, ?/);

@@ -3,6 +3,7 @@
 import { pathText, type RawPath } from "../../../../native/binding/raw-path.js";
 import { formatAuthority, isLoopback, normalizeHost } from "../../../../policy/decide/address.js";
 import { truePath } from "../../../../policy/language/true-path.js";
+import { MASK_LIMITS } from "../../../protocol/limits.js";
 import { maskText, type Mask, type MaskedField } from "./mask.js";
 import { snakeCase } from "./secret-values.js";
 
@@ -41,6 +42,7 @@ function hostAndPort(text: string, kind: string): Address {
 
 /** The address in a URL or a connection string. */
 function addressIn(value: string, name: string): Address | undefined {
+  if (value.length > MASK_LIMITS.settingBytes) return undefined;
   const [, scheme, authority = "", rest = ""] = URL_PARTS.exec(value) ?? [];
   const option = (names: string, text: string): string | undefined =>
     new RegExp(`(?:^|[?&; ])(?:${names})=([^&; ]+)`, "i").exec(text)?.[1];
@@ -61,7 +63,9 @@ function localServices({ host = "localhost", port, kind }: Address): string[] {
   const normal = normalizeHost(host);
   if (normal === undefined || !isLoopback(normal)) return [];
   const ports = port === undefined ? (USUAL_PORTS.find(([names]) => names.test(kind))?.[1] ?? []) : [port];
-  return ports.map((one) => formatAuthority({ host: normal, port: Number(one) }));
+  return ports
+    .filter((one) => /^\d{1,5}$/.test(one))
+    .map((one) => formatAuthority({ host: normal, port: Number(one) }));
 }
 
 /** Every value of the real file by its name, with references to the others filled in. */
@@ -74,10 +78,12 @@ function settingsOf(mask: Mask): { written: Map<string, string>; expand(value: s
   maskText(mask.shown, { ...mask.masking, choice: collect }, () => "");
   for (const { name, value } of mask.fields) written.set(name, value);
   const expand = (value: string): string =>
-    value.replace(
-      VARIABLE,
-      (all, braced?: string, bare?: string) => written.get(braced ?? bare ?? "")?.slice(0, 256) ?? all,
-    );
+    value
+      .slice(0, MASK_LIMITS.settingBytes + 1)
+      .replace(
+        VARIABLE,
+        (all, braced?: string, bare?: string) => written.get(braced ?? bare ?? "")?.slice(0, 256) ?? all,
+      );
   return { written, expand };
 }
 

@@ -119,7 +119,7 @@ function coverFor(survey: Survey, rules: FileRules, file: HeldFile, borrows: boo
   if (status.type === "file") {
     const hidden = survey.hidden.of(file);
     // A lent file is covered too, by a copy: a cell then reads only values that the witness already watches.
-    const lent = borrows ? hidden?.loan?.content : undefined;
+    const lent = borrows && hidden?.loan ? survey.loans.handOut(path, hidden.loan) : undefined;
     return hidden && { content: lent ?? hidden.decoy, mode: (status.mode & 0o777) | OWNER_MAY_USE };
   }
   // A read-only mount does not keep a cell from a host's socket, FIFO or device.

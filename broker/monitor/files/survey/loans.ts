@@ -8,6 +8,7 @@ import { LIMITS } from "../../../protocol/limits.js";
 import { isService } from "../../../protocol/proxy/witness.js";
 import { firstOf, visible, visiblePath } from "../../../protocol/visible.js";
 import { hashesOf } from "../../../../policy/git/hash.js";
+import type { RunAudit } from "../../audit/run-audit.js";
 import type { Witness } from "../../secrets/witness.js";
 import { sourceName } from "../masking/decoy.js";
 import { loginTexts, revealingTexts } from "../masking/lent-values.js";
@@ -17,6 +18,7 @@ import type { Aliases } from "./aliases.js";
 import type { HardLinks } from "./hard-links.js";
 
 export interface Loan {
+  readonly rule: RuleRef;
   readonly content: Uint8Array;
 }
 
@@ -25,9 +27,10 @@ interface Masked {
   readonly mask?: Mask;
 }
 
-interface LoanContext {
+export interface LoanContext {
   readonly workspace: RawPath;
   readonly witness: Witness;
+  readonly audit: Pick<RunAudit, "record">;
   tell(message: string): void;
 }
 
@@ -41,6 +44,7 @@ export class Loans {
   readonly #blobs = new Set<string>();
   /** The files of which commands get the decoy. Their services are looked for at the first tunnel. */
   readonly #withheld = new Map<RawPath, { readonly mask: Mask; services?: Map<MaskedField, string[]> }>();
+  readonly #logged = new WeakSet<Loan>();
   readonly #told = new Set<string>();
 
   constructor(
@@ -76,7 +80,7 @@ export class Loans {
     this.#withheld.delete(path);
     if (file?.mask && content && lending?.effect === "allow") {
       this.#lend(path, file.name, file.mask, content);
-      return { ...file, loan: { content } };
+      return { ...file, loan: { rule: lending.rule, content } };
     }
     if (this.#lent.delete(path)) this.run.witness.serve(path, []);
     if (file && lending) {
@@ -85,6 +89,14 @@ export class Loans {
       this.#tellOnce(`${this.#shown(path)} is not lent. ${visible(cause)}`);
     } else if (file?.mask) this.#withhold(path, file.name, file.mask);
     return file;
+  }
+
+  /** The content for a command's cell. Each version of a file is logged once. */
+  handOut(path: RawPath, loan: Loan): Uint8Array {
+    const subject = { kind: "file", verb: "lend", object: visiblePath(path) } as const;
+    if (!this.#logged.has(loan)) this.run.audit.record({ cell: "run", outcome: "noted", subject, rule: loan.rule });
+    this.#logged.add(loan);
+    return loan.content;
   }
 
   isLentBlob(hash: string): boolean {

@@ -9,7 +9,6 @@ import type { Decision } from "../../../../policy/model/decision.js";
 import type { FileCursor, FileRules } from "../../../../policy/model/files.js";
 import { LIMITS } from "../../../protocol/limits.js";
 import { firstOf, visiblePath } from "../../../protocol/visible.js";
-import type { Witness } from "../../secrets/witness.js";
 import { lookUp, type HeldFile } from "../resolve.js";
 import { existsIn, gitPlaces, isDotGit, isGitDir, shapesGitDir } from "../../git/places.js";
 import { isInstalledPython, leadsToInterpreter } from "../../programs/python-link.js";
@@ -21,14 +20,12 @@ import { Exposures, type HiddenFile, type OutputHold } from "./exposures.js";
 import { HardLinks } from "./hard-links.js";
 import { HiddenFiles } from "./hidden.js";
 import { Inventory, type PathsToRecheck } from "./inventory.js";
-import { Loans } from "./loans.js";
+import { Loans, type LoanContext } from "./loans.js";
 import { Repositories, type GitContext } from "../../git/repositories.js";
 
 /** The part of a run that a survey needs. */
-interface SurveyContext extends GitContext {
-  readonly witness: Witness;
+interface SurveyContext extends GitContext, LoanContext {
   readonly quarantine: OutputHold;
-  tell(message: string): void;
   abort(cause: Error): void;
 }
 

@@ -77,6 +77,7 @@ test("a dotenv decoy keeps a value whose name or form shows it to be a setting",
     UPLOADS=./var/uploads
     AUTH_DOMAIN=login.example.test
     DATABASE_URL=postgres://\${DB_USER}:\${DB_PASSWORD}@localhost/shop
+    REDIS_PASSWORD=null
     # PORT=3000`))
     assert.equal(hiding("/w/.env", line).decoy, line);
   const url = "DATABASE_URL=postgres://app:pw@db/shop?schema=public&connection_limit=5";
@@ -112,8 +113,15 @@ test("a dotenv decoy replaces a secret under a bland name, in a list and in any 
 test("a stock value is watched as it is written, and its words are not", () => {
   const long = "your-super-secret-jwt-signing-key-change-this-in-production";
   const { watches } = hiding("/w/.env", `SESSION_SECRET=development-secret\nJWT_SECRET=${long}\nKEY=jwt-secret-key`);
-  for (const text of ["development-secret", btoa("development-secret"), long, "jwt-secret-key"]) assert.ok(watches(text), text);
-  for (const text of ["Rotate the development secret", "Development\nSecret", "JWT_SECRET_KEY", long.replaceAll("-", " "), long.slice(11)])
+  for (const text of ["development-secret", btoa("development-secret"), long, "jwt-secret-key"])
+    assert.ok(watches(text), text);
+  for (const text of [
+    "Rotate the development secret",
+    "Development\nSecret",
+    "JWT_SECRET_KEY",
+    long.replaceAll("-", " "),
+    long.slice(11),
+  ])
     assert.ok(!watches(text), text);
 });
 
