@@ -573,6 +573,23 @@ export const GIT_GUARD_LIMITS = {
   keptBytes: 32 << 20,
 } as const;
 
+/** Bounds on the logins that the user's own tools have. */
+export const USERS_LOGIN_LIMITS = {
+  /** Further placeholders in one request stay as they are. */
+  perRequest: 8,
+  /** Of the user's name in a Basic login. */
+  nameCharacters: 256,
+  /** A cell can make up users and repositories, and each may be a login of its own. */
+  perRun: 256,
+  /** For a credential helper or gh, and for what it prints. */
+  helperMs: 30_000,
+  helperBytes: 64 << 10,
+  /** A helper is asked again after this time, since it may renew its token. */
+  keptMs: 60_000,
+  /** Brackets in a GraphQL query. A deeper one counts as a write. */
+  queryDepth: 64,
+} as const;
+
 /** Bounds on a subscription login. */
 export const LOGIN_LIMITS = {
   /** Of a request to the token endpoint, of its reply, and of an agent's own login file. */

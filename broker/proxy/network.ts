@@ -20,7 +20,9 @@ export type Route = Permit & { readonly facts: Endpoint };
 /** Called before each chunk leaves. It may make the chunk wait, or refuse it. */
 export type ChunkCheck = (chunk: Uint8Array) => Promise<unknown>;
 
-export type Sending = Pick<Reach, "facts" | "writes" | "scannedAs" | "streams"> & { readonly content?: Uint8Array };
+export type Sending = Pick<Reach, "facts" | "writes" | "scannedAs" | "streams" | "carried"> & {
+  readonly content?: Uint8Array;
+};
 
 export function policyChanged(): NetworkError {
   return new NetworkError(503, "the policy changed; repeat the request");

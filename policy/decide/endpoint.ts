@@ -18,6 +18,8 @@ export interface EndpointPattern {
 
 export interface EndpointRule extends Rule {
   readonly inspect?: boolean;
+  /** A group's rule for a route that both reads and writes. It allows only the former. */
+  readonly isForReads?: boolean;
 }
 
 /**
@@ -151,6 +153,10 @@ export const SENDING: Readonly<
     reason: "A large upload could carry the workspace out.",
     applies: ({ uploadBytes = 0, unreadable }, largeBytes) => uploadBytes > largeBytes || unreadable !== undefined,
   },
+  login: {
+    reason: "The request would act with your own login.",
+    applies: (facts) => facts.needsLogin === true,
+  },
 };
 
 function reasonFor(name: string, usual: string, { relay, unreadable }: EndpointFacts): string {
@@ -167,6 +173,18 @@ export function sendingQuestions(facts: EndpointFacts, lifted: readonly string[]
     .map(([name, { reason }]) => builtIn("ask", `network/${name}`, reasonFor(name, reason, facts)));
 }
 
+const GROUP_WRITE: EndpointRule = {
+  ...builtIn("ask", "network/write", "The group opens this route for reading, and the request may change something."),
+  opens: true,
+};
+
+/** A group only adds to a policy, so its question stands back where another rule opens the request. */
+function withGroupsQuestion(facts: EndpointFacts, matched: readonly EndpointRule[]): readonly EndpointRule[] {
+  if (facts.method === undefined || facts.onlyReads) return matched;
+  const others = matched.filter((rule) => !rule.isForReads);
+  return others.length === matched.length || others.some((rule) => rule.opens) ? others : [...others, GROUP_WRITE];
+}
+
 export function weighEndpoint(
   facts: EndpointFacts,
   matched: readonly EndpointRule[],
@@ -176,5 +194,5 @@ export function weighEndpoint(
   const sending = sendingQuestions(facts, lifted, largeBytes).map((question) => ({ ...question, opens: false }));
   // A rule that restricts needs to see the requests, so it beats the choice of a tunnel.
   const tunnel = matched.some((rule) => rule.inspect === false) && !matched.some((rule) => rule.inspect === true);
-  return { ...weigh([...matched, ...sending], CLOSED), inspect: !tunnel, model: false };
+  return { ...weigh([...withGroupsQuestion(facts, matched), ...sending], CLOSED), inspect: !tunnel, model: false };
 }

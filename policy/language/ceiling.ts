@@ -23,7 +23,9 @@ export function underCeiling(wanted: Compiled, ceiling: Compiled, open: readonly
   // A required mode is a restriction, so it holds even where the section is open.
   const { required } = ceiling.agent;
   const env = open.includes("env") ? bounded.env : { ...bounded.env, ceiling: ceiling.env };
-  const met = { ...bounded, mcp, env, agent: required ? ceiling.agent : bounded.agent };
+  // The user's own logins are secrets that the admin has not listed.
+  const network = open.includes("secrets") ? bounded.network : { ...bounded.network, barsLogins: true };
+  const met = { ...bounded, network, mcp, env, agent: required ? ceiling.agent : bounded.agent };
   const { mode } = wanted.agent;
   const isOverruled = met.agent.mode.value !== mode.value && mode.rule.file !== undefined;
   const cut = [...changed.filter((area) => area !== "agent"), ...(isOverruled ? (["agent"] as const) : [])];

@@ -15,7 +15,7 @@ import { listOpenings } from "../decide/openings.js";
 import { wildcardMatches } from "../../broker/protocol/patterns/wildcard.js";
 import type { Effect, RuleRef } from "../model/decision.js";
 import type { HostAndPort, NetworkPolicy, Opening, Secret } from "../model/policy.js";
-import { NETWORK_GROUPS } from "../presets/groups.js";
+import { GROUP_CALLS, NETWORK_GROUPS } from "../presets/groups.js";
 import { parseBytes, parseEndpoint, parseExposure, parseSecretSource } from "./notation.js";
 import type { Sections } from "./schema.js";
 import { existing, rely, type Site } from "./site.js";
@@ -49,6 +49,21 @@ function entriesOf(written: WrittenEndpoint, effect: Effect, rule: RuleRef): End
       ...(effect === "allow" ? [] : [{ pattern, reading: "restricts", effect, value: restricting } as const]),
     ];
   });
+}
+
+function entriesOfGroup(name: string, rule: RuleRef): EndpointEntry<EndpointRule>[] {
+  const { allow = [], readOrAsk = [] } = GROUP_CALLS[name] ?? {};
+  const call = (written: string, isForReads: boolean): EndpointEntry<EndpointRule> => ({
+    pattern: parseEndpoint(written),
+    reading: "exact",
+    effect: "allow",
+    value: { effect: "allow", rule, opens: true, isForReads },
+  });
+  return [
+    ...(NETWORK_GROUPS[name] ?? []).flatMap((written) => entriesOf(written, "allow", rule)),
+    ...allow.map((written) => call(written, false)),
+    ...readOrAsk.map((written) => call(written, true)),
+  ];
 }
 
 function openingsOf({ pattern, reading }: EndpointEntry<unknown>): Opening[] {
@@ -107,8 +122,7 @@ export function compileNetwork(
       ...own.flatMap((entry) => entriesOf(entry.value, "allow", ruleOf(entry, REASONS.allow))),
     ];
   for (const group of items(at(shared, "groups")))
-    for (const written of NETWORK_GROUPS[group.value] ?? [])
-      entries.push(...entriesOf(written, "allow", ruleOf(group, REASONS.allow)));
+    entries.push(...entriesOfGroup(group.value, ruleOf(group, REASONS.allow)));
 
   const rules = endpointLookup(entries);
   const onePerHost = new Map(entries.filter(({ value }) => value.opens).map((entry) => [entry.pattern.host, entry]));
@@ -116,7 +130,8 @@ export function compileNetwork(
   const lifted = endpointLookup(
     members(at(network, "lift")).flatMap(([names, list]) =>
       Object.keys(SENDING)
-        .filter((name) => wildcardMatches(names, name))
+        // A login is handed over only by its full name.
+        .filter((name) => (name === "login" ? names === name : wildcardMatches(names, name)))
         .flatMap((value) =>
           list.value.map((text) => ({ pattern: parseEndpoint(text), reading: "opens", value }) as const),
         ),

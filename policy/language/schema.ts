@@ -72,7 +72,7 @@ const network = table({
   groups: list(oneOf(Object.keys(NETWORK_GROUPS)), "Ready-made additions to `allow`."),
   lift: z
     .record(nameAmong("SENDING", Object.keys(SENDING)), z.array(is.endpoint))
-    .describe("Where `push`, `publish`, `relay` or `upload` needs no approval."),
+    .describe("Where `push`, `publish`, `relay`, `upload` or `login` needs no approval. `*` leaves out `login`."),
   ask_upload_over: is.size.describe("A larger request body needs approval. Default: 1 MiB."),
   private: list(
     is.written("block", (text) => isBlock(text) || reject("expected a block of addresses, such as 10.0.0.0/8")),

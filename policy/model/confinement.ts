@@ -68,6 +68,8 @@ export interface NetworkPolicy {
   barsModel(facts: EndpointFacts): Decision | undefined;
   /** The names in `[network.lift]` that cover this request. */
   lifted(facts: EndpointFacts): readonly string[];
+  /** The admin's ceiling keeps the user's own logins from all requests. */
+  readonly barsLogins?: boolean;
   /** False when every endpoint is refused. */
   readonly open: boolean;
   /** Each host, with its wildcard, and port that a rule opens. The next three are parts of it. */

@@ -5,7 +5,7 @@ import { ALWAYS_PASSED } from "../language/compile.js";
 import { readPresets } from "../language/presets.js";
 import { documentSchema } from "../language/schema.js";
 import { DEVICE_GROUPS } from "../presets/devices.js";
-import { FLOW_PRESETS, NETWORK_GROUPS } from "../presets/groups.js";
+import { FLOW_PRESETS, GROUP_CALLS, NETWORK_GROUPS } from "../presets/groups.js";
 import { HIDE_CONDITIONS, type HideCondition } from "../model/files.js";
 import { DEPENDENCY_FOLDERS, PROTECTIONS } from "../presets/protections.js";
 
@@ -130,7 +130,12 @@ function defaultTables(): string[] {
     ),
     table(
       ["`[network] groups`", "Allows"],
-      Object.entries(NETWORK_GROUPS).map(([name, rules]) => [code(name), codes(rules)]),
+      Object.entries(NETWORK_GROUPS).map(([name, rules]) => {
+        const { allow = [], readOrAsk = [] } = GROUP_CALLS[name] ?? {};
+        const whole = allow.length > 0 ? `. With nothing beneath the path: ${codes(allow)}` : "";
+        const asking = readOrAsk.length > 0 ? `. With approval, unless the body only reads: ${codes(readOrAsk)}` : "";
+        return [code(name), codes(rules) + whole + asking];
+      }),
     ),
     table(
       ["`[devices] groups`", "Looks for"],

@@ -25,6 +25,8 @@ export interface EndpointRequest {
   readonly writes: boolean;
   /** What is about to be sent, as far as it is known. An approval is bound to it. */
   readonly content?: { readonly bytes: number; readonly sha256: string; readonly start?: Uint8Array };
+  /** Names the user's own logins that it is sent with. */
+  readonly logins?: string;
 }
 
 /** An endpoint, and the way to it. */

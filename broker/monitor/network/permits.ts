@@ -11,6 +11,7 @@ import { isThisMachine, type EndpointRequest, type Route } from "./endpoint.js";
 import { connectInRun, isRunsServer } from "./loopback/fetch-route.js";
 import { chunkCheck } from "./open-stream.js";
 import { reach } from "./reach.js";
+import type { PermittedLogins } from "./with-logins.js";
 
 export function profileOf(network: CellNetwork, { facts, login }: { facts: Endpoint; login?: string }): Profile {
   const { policy, run, survey } = network.cell;
@@ -34,7 +35,7 @@ export function profileOf(network: CellNetwork, { facts, login }: { facts: Endpo
 /** Gives no permit for a request that was not scanned as the policy now demands. */
 export async function permit(
   network: CellNetwork,
-  { facts, writes, scannedAs, streams, content, data }: Omit<Reach, "network">,
+  { facts, writes, scannedAs, streams, content, data, carried = [] }: Omit<Reach, "network">,
   signal: AbortSignal,
 ): Promise<{ permit?: Permit }> {
   const { cell } = network;
@@ -45,7 +46,7 @@ export async function permit(
 
   const request: EndpointRequest = { facts, writes, content: content && { ...content, start: data } };
   const stream = streams ? { check: chunkCheck(network, request) } : undefined;
-  const grant = (route: Authorized<Route>): Permit | undefined => {
+  const grant = (route: Authorized<Route>, logins?: PermittedLogins): Permit | undefined => {
     // It was to be refused, and a reload has allowed it meanwhile.
     if (!isScanned) return undefined;
     signal.throwIfAborted();
@@ -57,7 +58,9 @@ export async function permit(
     const takesToken = login === "bearer" && (secure || isLoopback(facts.host));
     const token = takesToken ? (secrets.loginOf(cell.policy)?.credentials() ?? []) : [];
     const credentials =
-      takesSecrets && !route.inRun ? [...secrets.forEndpoint(cell.policy, { ...facts, secure }), ...token] : [];
+      takesSecrets && !route.inRun
+        ? [...secrets.forEndpoint(cell.policy, { ...facts, secure }), ...token, ...(logins?.credentials ?? [])]
+        : [];
     if (
       credentials.length > 0 &&
       "address" in way &&
@@ -70,11 +73,17 @@ export async function permit(
       );
     return {
       credentials,
+      withheld: logins?.withheld,
+      knowsLogin: secrets.usersLogins.wasSentTo(facts),
       ticket: network.tickets.issue(cell.policy.version, { route, stream }),
       ...("address" in way ? { address: way.address } : { proxy: way.proxy.href }),
     };
   };
-  return { permit: await reach(network, request, grant, signal) };
+  // A model's route takes the agent's own key and no other.
+  const own = model ? [] : carried.filter(({ placeholder }) => cell.run.secrets.usersLogins.has(placeholder));
+  if (own.length === 0) return { permit: await reach(network, request, grant, signal) };
+  const { reachWithLogins } = await import("./with-logins.js");
+  return { permit: await reachWithLogins(network, request, own, grant, signal) };
 }
 
 export async function connect(network: CellNetwork, ticket: number): Promise<Requests["connect"][1]> {

@@ -82,7 +82,10 @@ const reachEndpoint: Operation<Reach, HeldEndpoint, unknown> = {
     const answered = endpoint.approved && named.effect === "ask" ? { ...named, effect: "allow" as const } : named;
     return strictest(answered, endpoint.way && decideWay(cell, endpoint.facts, endpoint.way));
   },
-  describe: (_cell, { facts, way }) => describeEndpoint(facts, way),
+  describe(_cell, { facts, way, logins }) {
+    const subject = describeEndpoint(facts, way);
+    return logins === undefined ? subject : { ...subject, object: `${subject.object} with ${logins}` };
+  },
   question,
   unchanged,
   perform(cell, endpoint, { approved, signal }) {

@@ -21,6 +21,7 @@ import { socketGate } from "../gates/socket/gate.js";
 import { standInGate } from "../gates/stand-in/gate.js";
 import { syscallGate } from "../gates/syscalls/gate.js";
 import type { Refusal } from "../refusal.js";
+import { loginGate } from "../secrets/login-gate.js";
 import { messageOf } from "../../protocol/errors.js";
 import { hold, type RunMounts } from "./mounts.js";
 import type { RunGroups } from "./run-groups.js";
@@ -28,7 +29,7 @@ import type { GivenVariables } from "./variables.js";
 import { holdHome } from "./private-folders.js";
 
 /** Every way out of a cell. */
-const GATES: readonly Gate[] = [socketGate, standInGate, signingGate, syscallGate, setUpNetwork];
+const GATES: readonly Gate[] = [socketGate, standInGate, signingGate, syscallGate, loginGate, setUpNetwork];
 
 export async function startCell(
   runMounts: RunMounts,

@@ -3,10 +3,10 @@ import { isLoopback } from "../../../policy/decide/address.js";
 import { parseProxy, PROXY_VARIABLES } from "../../../policy/decide/caller-proxy.js";
 import type { Policy, Secret } from "../../../policy/model/policy.js";
 import { isDummyKey } from "../../../policy/secrets/dummy-keys.js";
-import { sha256 } from "../../protocol/digest.js";
 import type { Environment } from "../../protocol/folders.js";
 import type { Credential, Placeholder } from "../../protocol/proxy/messages.js";
 import type { HeldLogin } from "./login/held-login.js";
+import { placeholderFor } from "./placeholder.js";
 import { describeSource, readSecret } from "./sources.js";
 import { type UsersLogin, UsersLogins } from "./users-logins.js";
 import type { Witness } from "./witness.js";
@@ -29,6 +29,7 @@ export interface Secrets {
   loginOf(policy: Policy): HeldLogin | undefined;
   /** Watches a login from the user's settings, and returns the placeholder that stands for it in a cell. */
   offerLogin(login: UsersLogin): string;
+  readonly usersLogins: UsersLogins;
 }
 
 export function openSecrets(callerEnv: Environment, witness: Witness): Secrets {
@@ -48,8 +49,7 @@ export function openSecrets(callerEnv: Environment, witness: Witness): Secrets {
     let known = loaded.get(key);
     if (!known) {
       const value = readSecret(secret, callerEnv);
-      // The same in every run, since programs store it in their lasting homes. It tells nothing of the value.
-      const placeholder = `cellward-placeholder-${sha256(name).slice(0, 24)}`;
+      const placeholder = placeholderFor(name);
       if (!isDummyKey(value)) witness.watch({ kind: "secret", name, value, placeholder });
       known = { placeholder, value: Buffer.from(value).toString("latin1") };
       loaded.set(key, known);
@@ -70,5 +70,6 @@ export function openSecrets(callerEnv: Environment, witness: Witness): Secrets {
     },
     loginOf: ({ network }) => (network.model?.login ? heldLogin : undefined),
     offerLogin: (login) => usersLogins.offer(login),
+    usersLogins,
   };
 }

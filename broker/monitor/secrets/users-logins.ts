@@ -1,6 +1,13 @@
-// The logins that the user's own tools already have. A cell holds a placeholder for each.
+// The logins that the user's own tools already have, and what the user has answered about them in this run. A cell
+// holds a placeholder for each. network/with-logins.ts decides which request gets the value.
+import { formatAuthority } from "../../../policy/decide/address.js";
+import { isBeneathUrl, isDownload, isPackageFileOf } from "../../../policy/decide/login-scope.js";
+import type { EndpointFacts } from "../../../policy/model/facts.js";
 import { isDummyKey } from "../../../policy/secrets/dummy-keys.js";
-import { sha256 } from "../../protocol/digest.js";
+import { CellwardError } from "../../protocol/errors.js";
+import { USERS_LOGIN_LIMITS } from "../../protocol/limits.js";
+import type { Carried, Credential } from "../../protocol/proxy/messages.js";
+import { placeholderFor } from "./placeholder.js";
 import type { Witness } from "./witness.js";
 
 export interface UsersLogin {
@@ -13,22 +20,106 @@ export interface UsersLogin {
   readonly asks: "for-writes" | "always";
 }
 
+/** A login as one request would use it. */
+export interface LoginUse {
+  /** An answer holds for every use with this key. */
+  readonly key: string;
+  /** Such as "your login from ~/.npmrc". */
+  readonly name: string;
+  readonly asks: "never" | "once" | "each-time";
+  /** Call it only for a request that has been authorized: it may run a program on the host. Throws if there is none. */
+  credential(): Credential | Promise<Credential>;
+}
+
+/** Undefined where the login does not work. */
+export type FindUse = (facts: EndpointFacts, user: string | undefined) => LoginUse | undefined;
+
+/** A cell, known only by its identity. */
+type AnyCell = { readonly id: string };
+
 export class UsersLogins {
+  /** By key. A promise stands for an open question, and settles when that ends. */
+  readonly answers = new Map<string, "yes" | "no" | Promise<void>>();
   /** By placeholder. */
-  readonly #offered = new Map<string, UsersLogin>();
+  readonly #finders = new Map<string, FindUse>();
+  readonly #offered = new Map<string, string>();
+  readonly #fetched = new Map<string, { readonly until: number; readonly value: Promise<string> }>();
+  readonly #cells = new WeakSet<AnyCell>();
+  readonly #sentTo = new Set<string>();
+  readonly #noted = new Set<string>();
+  #lastFetch: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly witness: Witness) {}
 
-  offer(login: UsersLogin): string {
-    const { source, url, value } = login;
+  offer({ source, url, value, asks }: UsersLogin): string {
+    const key = `${source} ${url.protocol}//${url.host}${url.pathname}`;
     // One file can hold several values for one URL. Their order tells them apart, and tells nothing of them.
-    for (let index = 0; ; index++) {
-      const placeholder = `cellward-placeholder-${sha256(`${source} ${url.origin}${url.pathname} ${index}`).slice(0, 24)}`;
-      const known = this.#offered.get(placeholder);
-      if (known && known.value !== value) continue;
-      this.#offered.set(placeholder, login);
-      if (!isDummyKey(value)) this.witness.watch({ kind: "secret", name: source, value, placeholder });
-      return placeholder;
-    }
+    let placeholder = placeholderFor(`${key} ${asks}`);
+    for (let count = 2; (this.#offered.get(placeholder) ?? value) !== value; count++)
+      placeholder = placeholderFor(`${key} ${asks} ${count}`);
+    this.#offered.set(placeholder, value);
+    this.watch(source, value, placeholder);
+    const use = { key, name: `your login from ${source}`, credential: () => credentialOf(placeholder, value) };
+    this.provide(placeholder, (facts) => {
+      if (asks === "always") return isBeneathUrl(url, facts) ? { ...use, asks: "once" } : undefined;
+      if (!isBeneathUrl(url, facts) && !isPackageFileOf(url, facts)) return undefined;
+      return { ...use, asks: isDownload(facts) ? "never" : "each-time" };
+    });
+    return placeholder;
   }
+
+  provide(placeholder: string, find: FindUse): void {
+    this.#finders.set(placeholder, find);
+  }
+
+  watch(name: string, value: string, placeholder: string): void {
+    if (!isDummyKey(value)) this.witness.watch({ kind: "secret", name, value, placeholder });
+  }
+
+  /** Keeps what a program on the host has answered, or its failure, for a short time. Only one runs at once. */
+  fetched(key: string, fetch: () => Promise<string>): Promise<string> {
+    const known = this.#fetched.get(key);
+    if (known && Date.now() < known.until) return known.value;
+    if (!known && this.#fetched.size >= USERS_LOGIN_LIMITS.perRun)
+      throw new CellwardError("limit", `the run has used ${USERS_LOGIN_LIMITS.perRun} logins already`);
+    const value = this.#lastFetch.then(fetch);
+    this.#lastFetch = value.catch(() => undefined);
+    this.#fetched.set(key, { until: Date.now() + USERS_LOGIN_LIMITS.keptMs, value });
+    return value;
+  }
+
+  /** Lets a cell use the logins. In any other, such as a hosted server's, their placeholders are worth nothing. */
+  admit(cell: AnyCell): void {
+    this.#cells.add(cell);
+  }
+
+  admits(cell: AnyCell): boolean {
+    return this.#cells.has(cell);
+  }
+
+  has(placeholder: string): boolean {
+    return this.#finders.has(placeholder);
+  }
+
+  find({ placeholder, user }: Carried, facts: EndpointFacts): LoginUse | undefined {
+    return this.#finders.get(placeholder)?.(facts, user);
+  }
+
+  /** So that a fault in a file is told once, and not for each cell. */
+  isFirstNote(subject: string): boolean {
+    return this.#noted.size < this.#noted.add(subject).size;
+  }
+
+  noteSentTo(facts: EndpointFacts): void {
+    this.#sentTo.add(formatAuthority(facts));
+  }
+
+  wasSentTo(facts: EndpointFacts): boolean {
+    return this.#sentTo.size > 0 && this.#sentTo.has(formatAuthority(facts));
+  }
+}
+
+export function credentialOf(placeholder: string, value: string): Credential {
+  if (/\p{Cc}/u.test(value)) throw new CellwardError("invalid", "it has a control character, so no header can hold it");
+  return { placeholder, value: Buffer.from(value).toString("latin1") };
 }

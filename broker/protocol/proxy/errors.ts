@@ -1,9 +1,15 @@
 // Errors that keep their meaning when they pass between the monitor and the proxy.
-import { CellwardError, ERROR_CODES, messageOf } from "../errors.js";
+import { CellwardError, ERROR_CODES, type ErrorCode, messageOf } from "../errors.js";
 import { fieldsOf } from "../json-rpc.js";
 import { visible, visibleLines } from "../visible.js";
 
-const STATUSES = [400, 408, 413, 415, 502, 503, 504] as const;
+const STATUSES = [400, 403, 408, 413, 415, 502, 503, 504] as const;
+const CODES: Readonly<Record<number, ErrorCode>> = {
+  400: "invalid",
+  403: "refused",
+  415: "invalid",
+  502: "unavailable",
+};
 
 /** A failure on the way to a server, with the HTTP status that tells a client of it. */
 export class NetworkError extends CellwardError {
@@ -12,8 +18,9 @@ export class NetworkError extends CellwardError {
     message: string,
     cause?: unknown,
   ) {
-    const code = status === 400 || status === 415 ? "invalid" : status === 502 ? "unavailable" : "limit";
-    super(code, visible(cause === undefined ? message : `${message}: ${messageOf(cause)}`), { cause });
+    super(CODES[status] ?? "limit", visible(cause === undefined ? message : `${message}: ${messageOf(cause)}`), {
+      cause,
+    });
   }
 }
 

@@ -59,6 +59,7 @@ export interface Endpoint {
   readonly ownCredential?: boolean;
   readonly relay?: string;
   readonly unreadable?: string;
+  readonly onlyReads?: boolean;
 }
 
 /** What the proxy must know of an endpoint before it scans a request. It permits nothing. */
@@ -87,6 +88,13 @@ export interface Credential extends Placeholder {
   readonly value: string;
 }
 
+/** A placeholder in one of a request's credential headers. */
+export interface Carried {
+  readonly placeholder: string;
+  /** The user's name, where the placeholder is the password of a Basic login. */
+  readonly user?: string;
+}
+
 export interface Reach extends InNetwork {
   readonly facts: Endpoint;
   /** Whether the cell sends something that a server would keep. */
@@ -98,6 +106,7 @@ export interface Reach extends InNetwork {
   /** The size and digest of what is about to be sent, as far as that is known. `data` is its start. */
   readonly content?: { readonly bytes: number; readonly sha256: string };
   readonly data?: Uint8Array;
+  readonly carried?: readonly Carried[];
 }
 
 /** The monitor's yes to one request. */
@@ -109,6 +118,10 @@ export interface Permit {
   readonly proxy?: string;
   /** The secrets that may go to this endpoint. */
   readonly credentials: readonly Credential[];
+  /** Placeholders of the user's logins that this request goes without, and why. Their headers are left out. */
+  readonly withheld?: { readonly placeholders: readonly string[]; readonly reason: string };
+  /** The server has had one of the user's logins in this run, so any reply of it may hold that. */
+  readonly knowsLogin?: boolean;
 }
 
 type InStream = InNetwork & { readonly ticket: number };

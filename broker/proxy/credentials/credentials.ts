@@ -1,6 +1,7 @@
 // Puts real values into one endpoint's requests, and tells a cell's own credentials from placeholders.
 import { unescape } from "node:querystring";
-import type { Credential, Placeholder } from "../../protocol/proxy/messages.js";
+import { USERS_LOGIN_LIMITS } from "../../protocol/limits.js";
+import type { Carried, Credential, Placeholder } from "../../protocol/proxy/messages.js";
 
 const CREDENTIAL_HEADER =
   /^(?:authorization|cookie|(?:.*-)?(?:api-?key|(?:auth|access|security|session|private)-token))$/i;
@@ -30,6 +31,20 @@ export function inject(credentials: readonly Credential[], name: string, value: 
       text = text.replaceAll(secret.placeholder, () => secret.value);
   if (pair === undefined) return text;
   return text === pair ? value : `Basic ${Buffer.from(text, "latin1").toString("base64")}`;
+}
+
+const PLACEHOLDER = /cellward-placeholder-[0-9a-f]{24}/g;
+
+/** The placeholders in a header that may take a secret. `name` is in lower case. */
+export function placeholdersIn(name: string, value: string): Carried[] {
+  if (!INJECTED_BY_DEFAULT.test(name)) return [];
+  const pair = basicPair(value);
+  const [, user = "", password] = /^([^:]*):(.*)$/.exec(pair ?? "") ?? [];
+  return Array.from((pair ?? value).matchAll(PLACEHOLDER), ([placeholder]) =>
+    placeholder === password && user.length <= USERS_LOGIN_LIMITS.nameCharacters
+      ? { placeholder, user }
+      : { placeholder },
+  );
 }
 
 /** Alone, or after a scheme such as Bearer or Basic. */

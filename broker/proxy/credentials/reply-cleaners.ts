@@ -29,6 +29,17 @@ export class ReplyCleaner {
   }
 }
 
+/**
+ * Turns a Basic header that was sent back into the one that the cell wrote. Replacing only the password would leave
+ * text that is no longer Base64. The padding stays, since the proxy reads Base64 with any.
+ */
+export function echoCleaner(sent: string, written: string): ReplyCleaner {
+  const encoded = (header: string): string => header.replace(/^basic +|=+$/gi, "");
+  const cleaner = new ReplyCleaner();
+  cleaner.replace(encoded(sent), encoded(written));
+  return cleaner;
+}
+
 export class ReplyCleaners {
   /** Replaces each of the run's secrets by its placeholder. */
   readonly ofServers = new ReplyCleaner();

@@ -2,16 +2,19 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { Readable } from "node:stream";
 import { formatAuthority, normalizeTarget } from "../../../policy/decide/address.js";
+import { USERS_LOGIN_LIMITS } from "../../protocol/limits.js";
+import { NetworkError } from "../../protocol/proxy/errors.js";
 import type { Endpoint, Profile } from "../../protocol/proxy/messages.js";
 import type { Sink } from "../../protocol/proxy/witness.js";
 import { remembered } from "../../protocol/remembered.js";
-import { basicPair, foreignCredentialIn, inject } from "../credentials/credentials.js";
+import { basicPair, foreignCredentialIn, inject, placeholdersIn } from "../credentials/credentials.js";
 import { exchangeTokens, withPlainPlaceholder } from "../credentials/login.js";
-import type { ReplyCleaner } from "../credentials/reply-cleaners.js";
+import { echoCleaner, type ReplyCleaner } from "../credentials/reply-cleaners.js";
 import { unreadableFormatIn } from "../detector/unreadable-formats.js";
 import { policyChanged, type ChunkCheck, type Route } from "../network.js";
 import { decoded, filtering, through } from "./body.js";
 import { endToEnd, isConversational, mapValues, publishes } from "./headers.js";
+import { isLfsBatch, onlyReads } from "./only-reads.js";
 import { checkBody, type CheckedBody } from "./request-body.js";
 import type { Outgoing, Reply, Upstream } from "./upstream.js";
 import { vendorFetchIn } from "./vendor-fetches.js";
@@ -124,6 +127,8 @@ async function sendAs(
   const relay = model && body ? vendorFetchIn(path, body.known) : undefined;
   const unreadable = !model && body ? unreadableFormatIn(body.known) : undefined;
   if (body) facts = { ...facts, uploadBytes: body.size, relay, unreadable };
+  if (body?.isStreamed === false && onlyReads(method, path, headers, body.known)) facts = { ...facts, onlyReads: true };
+  const carried = pairs.flatMap((pair) => placeholdersIn(...pair)).slice(0, USERS_LOGIN_LIMITS.perRequest);
   const route = await network.reach(
     {
       facts,
@@ -131,6 +136,7 @@ async function sendAs(
       scannedAs,
       streams: webSocket || body?.isStreamed,
       content: body?.known,
+      carried: carried.length > 0 ? carried : undefined,
     },
     signal,
   );
@@ -182,20 +188,21 @@ async function exchange(
 ): Promise<Exchange> {
   const { network } = upstream;
   const { cleaners } = network.run;
-  const { facts, credentials, ticket } = route;
+  const { facts, credentials, withheld, ticket } = route;
   const isModel = sink.kind === "model-request";
   const hasSecrets = credentials.length > 0;
   // A company proxy answers plain HTTP itself at times, and its error page or its reply to TRACE may quote the login.
   const quotesLogin = route.proxy !== undefined && facts.scheme === "http";
-  const ofSecrets = hasSecrets ? cleaners.ofServers : undefined;
+  const ofSecrets = hasSecrets || route.knowsLogin ? cleaners.ofServers : undefined;
   const cleaner = quotesLogin ? cleaners.ofCompanyProxy(new URL(route.proxy)) : ofSecrets;
   const check = network.chunkCheck(ticket, signal);
+  const kept = withheld ? without(withheld.placeholders, headers) : headers;
   const outgoing: Outgoing = {
     method: request.method,
     path: facts.path ?? "/",
     headers: {
       host: hostHeader(request.origin, request.headers.host),
-      ...(hasSecrets ? mapValues(headers, (key, value) => inject(credentials, key, value)) : headers),
+      ...(hasSecrets ? mapValues(kept, (key, value) => inject(credentials, key, value)) : kept),
       ...(cleaner && { "accept-encoding": "identity" }),
       ...(request.webSocket && { connection: "Upgrade", upgrade: "websocket" }),
     },
@@ -210,11 +217,27 @@ async function exchange(
     signal.addEventListener("abort", abandon, { once: true });
     stream.once("close", () => signal.removeEventListener("abort", abandon));
   }
-  const reply = await upstream.send(route, outgoing, signal);
+  let reply = await upstream.send(route, outgoing, signal);
+  if (withheld && reply.status === 401) {
+    // The client would blame its login, and some would ask for another.
+    reply.body.destroy();
+    throw new NetworkError(403, withheld.reason);
+  }
+  // Some servers hand the login back in a batch's reply, for the client to send with each object.
+  const [sent = "", written = ""] = [outgoing.headers.authorization, headers.authorization];
+  if (sent !== written && isLfsBatch(outgoing.path) && basicPair(sent) !== undefined)
+    reply = cleanReply(reply, request.method, echoCleaner(sent, written));
   // An error comes from the server, not from the model, and may quote the key.
   const isFromModel = isModel && hasSecrets && reply.status === 200;
   const cleaned = cleanReply(reply, request.method, isFromModel ? cleaners.ofModels : cleaner);
   return { ...cleaned, facts, sink, check, cleaner };
+}
+
+/** With a placeholder for a login, a server would refuse even what is public. */
+function without(placeholders: readonly string[], headers: IncomingHttpHeaders): IncomingHttpHeaders {
+  const holdsNone = ([name, value]: [string, unknown]): boolean =>
+    placeholdersIn(name, String(value)).every(({ placeholder }) => !placeholders.includes(placeholder));
+  return Object.fromEntries(Object.entries(headers).filter(holdsNone));
 }
 
 /** Rebuilt from what was decided. Only `localhost` keeps its spelling, since local servers often require it. */

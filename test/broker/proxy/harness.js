@@ -84,5 +84,5 @@ export async function openGate(t, toml, { narrow = (policy) => policy, limits: s
     const text = async () => Buffer.concat(await response.toArray()).toString();
     return { status: response.statusCode, response, text };
   }
-  return { world, cell, events, limits, door, send, placeholder };
+  return { world, cell, network, events, limits, door, send, placeholder };
 }

@@ -12,7 +12,7 @@ import { admit, refuseAmbiguous } from "../../network/reach.js";
 import type { RequestName } from "../../requests.js";
 import { beginLoginStep, endLoginStep } from "../../secrets/login/exchange.js";
 import { entry, type Caller, type Entry, type Table } from "./entry.js";
-import { count, endpoint, host, longText, port, report, text, tokenReply } from "./schemas.js";
+import { carried, count, endpoint, host, longText, port, report, text, tokenReply } from "./schemas.js";
 import { SERVER_REQUESTS } from "./servers.js";
 
 /** A request on behalf of one cell. */
@@ -43,6 +43,7 @@ export const PROXY_REQUESTS: Table<RequestName<"proxy">> = {
         .instanceof(Uint8Array)
         .refine((data) => data.length <= PROXY_LIMITS.previewBytes)
         .optional(),
+      carried: carried.optional(),
     },
     (network, asked, { signal }) => permit(network, asked, signal()),
   ),

@@ -1,7 +1,7 @@
 // The forms in which the monitor accepts the proxy's values.
 import { z } from "zod";
 import { depthError } from "../../../protocol/json-depth.js";
-import { PROXY_LIMITS, LOGIN_LIMITS } from "../../../protocol/limits.js";
+import { PROXY_LIMITS, LOGIN_LIMITS, USERS_LOGIN_LIMITS } from "../../../protocol/limits.js";
 import { SINK_KINDS } from "../../../protocol/proxy/witness.js";
 import { isNormalHost } from "../../network/endpoint.js";
 
@@ -27,9 +27,14 @@ const request = z.strictObject({
   ownCredential: z.boolean().optional(),
   relay: word.optional(),
   unreadable: word.optional(),
+  onlyReads: z.boolean().optional(),
 });
 
 export const endpoint = z.discriminatedUnion("scheme", [request, tunnel]);
+
+export const carried = z
+  .array(z.strictObject({ placeholder: word, user: z.string().max(USERS_LOGIN_LIMITS.nameCharacters).optional() }))
+  .max(USERS_LOGIN_LIMITS.perRequest);
 
 export const tokenReply = z
   .record(z.string(), z.unknown())
