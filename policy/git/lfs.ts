@@ -15,6 +15,11 @@ function stockHooks(name: string): string[] {
   ].map((say) => `#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 || { ${say}; exit 2; }\ngit lfs ${name} "$@"\n`);
 }
 
+/** The newest release's hooks, by name. */
+export function lfsHooks(): [string, string][] {
+  return HOOK_NAMES.map((name) => [name, stockHooks(name)[0] ?? ""]);
+}
+
 export function isLfsHookName(name: string): boolean {
   return HOOK_NAMES.includes(name);
 }

@@ -14,6 +14,7 @@ export function buildTemplate(copies: Copies, template: RawPath, copy: RawPath, 
     if (!relative || /(?:^|\/)\./.test(relative)) continue;
     const [name, place] = [joinPath(template, relative), joinPath(at, relative)];
     const own = copies.read(name);
+    if (own.is === "absent") continue;
     if ("content" in entry && own.is === "file" && own.content.equals(Buffer.from(entry.content)))
       copies.put(place, entry.content, entry.executable);
     else if (relative === "config") copies.put(place, configIncluding(template));

@@ -10,6 +10,7 @@ import { hasSecretName, secretSpans } from "../files/masking/secret-values.js";
 import type { UsersGitEntry, UsersGitFile } from "../git/users-config.js";
 import { type Copies, SETTINGS } from "./copies.js";
 import { buildTemplate } from "./git-template.js";
+import { withLfsHooks } from "./lfs-hooks.js";
 
 /** The broker logs in, signs and connects for a cell, and the host's files and folders of these are not in it. */
 const LEFT_OUT = new RegExp(
@@ -23,7 +24,7 @@ const LEFT_OUT = new RegExp(
 );
 const NAMES_FILES = new RegExp(
   [
-    String.raw`^core\.(?:excludesfile|attributesfile|hookspath)$`,
+    String.raw`^core\.(?:excludesfile|attributesfile)$`,
     String.raw`^(?:commit\.template|mailmap\.file|diff\.orderfile|blame\.ignorerevsfile)$`,
     String.raw`^gpg\.ssh\.(?:allowedsignersfile|revocationfile)$`,
   ].join("|"),
@@ -72,6 +73,7 @@ export class GitCopy {
       : key;
     if (!value) return { key: shownKey, value };
     if (key === "init.templatedir") return { key, value: this.template(value) };
+    if (key === "core.hookspath") return { key, value: withLfsHooks(copies, this.#copyNamed(value) as RawPath) };
     if (NAMES_FILES.test(key)) return { key, value: this.#copyNamed(value) };
     if (name === "extraheader") return this.#header(shownKey, value, source);
     if (NAMES_COMMAND.test(key)) for (const [word] of value.matchAll(HOME_PATH)) this.#showScript(word);

@@ -60,6 +60,10 @@ test("LFS installs its hooks in a protected hooks folder, and finds them in the 
     await world.host("git config --unset core.hooksPath; git config --global core.hooksPath ~/hooks; git lfs install"),
   );
   passedQuietly(await world.inCell("git lfs install; echo y > a.bin; git commit -qam again"));
+
+  passed(await world.host("rm ~/hooks/*; touch ~/hooks/other; git init -q --bare hub.git"));
+  passedQuietly(await world.inCell(`git remote add hub "file://$PWD/hub.git"; git push -q hub main`));
+  assert.equal(passed(await world.host("cat hub.git/lfs/objects/*/*/* | sort")), "x\ny\n");
 });
 
 test("only a new, executable stock hook passes, and none of the user's goes or is switched off", async (t) => {
