@@ -582,10 +582,12 @@ export const USERS_LOGIN_LIMITS = {
   /** A cell can make up users and repositories, and each may be a login of its own. */
   perRun: 256,
   /** For a credential helper or gh, and for what it prints. */
-  helperMs: 30_000,
-  helperBytes: 64 << 10,
+  programMs: 30_000,
+  outputBytes: 64 << 10,
   /** A helper is asked again after this time, since it may renew its token. */
   keptMs: 60_000,
+  /** A longer path is no package's file. Matching a file's name takes time with the square of its length. */
+  filePathCharacters: 1024,
   /** Brackets in a GraphQL query. A deeper one counts as a write. */
   queryDepth: 64,
 } as const;

@@ -1,4 +1,5 @@
 // Where one of the user's own logins works, and which uses of a registry's token are downloads.
+import { USERS_LOGIN_LIMITS } from "../../broker/protocol/limits.js";
 import type { EndpointFacts } from "../model/facts.js";
 import { normalizeHost, normalizeTarget } from "./address.js";
 
@@ -52,6 +53,7 @@ export function isPackageFileOf(url: URL, facts: EndpointFacts): boolean {
   const path = pathOf(facts).replace(/%2F/g, "/").replace(/%40/g, "@").replace(/%2B/g, "+").replace(/%21/g, "!");
   // A server that cuts a path at `;`, or decodes it twice, would not see the file's name.
   if (!isAtOrigin(url, facts) || !fetches(facts) || /[;%]/.test(path)) return false;
+  if (path.length > USERS_LOGIN_LIMITS.filePathCharacters) return false;
   const besideIndex = /^(.*\/)(?:\+?simple)\/?$/.exec(url.pathname)?.[1];
   const isSource = besideIndex !== undefined && isBeneath(besideIndex, path) && SOURCE_ARCHIVE.test(path);
   return (isSource || PACKAGE_FILE.test(path)) && isDownload(facts);

@@ -60,7 +60,7 @@ export async function reachWithLogins(
 
   async function withValues(route: Authorized<Route>): Promise<Permit | undefined> {
     const { policy } = cell;
-    const permitted = await Promise.all(uses.map(async (use) => use.credential())).then(
+    const permitted = await Promise.all(uses.map(async (use) => use.credential(route))).then(
       (credentials): PermittedLogins => ({ credentials }),
       (error: unknown) => {
         if (error instanceof CellwardError) return withheld(error.message);

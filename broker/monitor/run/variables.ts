@@ -6,6 +6,7 @@ import { isDummyKey } from "../../../policy/secrets/dummy-keys.js";
 import { looksSecret } from "../../../policy/tooling/hazards.js";
 import { CellwardError } from "../../protocol/errors.js";
 import type { Run } from "../context.js";
+import { GH_TOKENS } from "../secrets/gh-login.js";
 import { readSecret } from "../secrets/sources.js";
 
 type Variables = Readonly<Record<string, string>>;
@@ -52,6 +53,8 @@ export class GivenVariables {
     const handled = new Set([
       ...Object.keys({ ...carried, ...policy.env.set, ...this.given }),
       ...Object.values(PROXY_VARIABLES).flat(),
+      ...(policy.network.barsLogins ? [] : GH_TOKENS),
+      "GH_HOST",
       // These say where settings lie, and which model, login and folders an agent has.
       ...Object.values(TOOLS).flatMap(({ files }) => files.flatMap(({ movedTo = [] }) => movedTo.join().split(/\W/))),
       ...JSON.stringify(policy.agents[agent] ?? "").split(/\W/),

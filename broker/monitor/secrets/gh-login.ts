@@ -6,7 +6,9 @@ import { passes } from "../../../policy/decide/environment.js";
 import { isAtOrigin } from "../../../policy/decide/login-scope.js";
 import type { Policy } from "../../../policy/model/policy.js";
 import { CellwardError } from "../../protocol/errors.js";
+import type { Credential } from "../../protocol/proxy/messages.js";
 import { visible } from "../../protocol/visible.js";
+import type { Authorized } from "../authorized.js";
 import type { Cell, Run } from "../context.js";
 import type { Opening } from "../gates/gate.js";
 import { SETTINGS } from "../settings/copies.js";
@@ -22,6 +24,7 @@ const VARIABLES = {
   hosted: ["GH_TOKEN", "GITHUB_TOKEN"],
   enterprise: ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"],
 } as const;
+export const GH_TOKENS: readonly string[] = Object.values(VARIABLES).flat();
 
 const kindOf = (host: string): keyof typeof VARIABLES =>
   /^github\.com$|\.ghe\.com$/i.test(host) ? "hosted" : "enterprise";
@@ -32,12 +35,12 @@ function originsOf(host: string): URL[] {
   return prefixes.map((prefix) => `https://${prefix}${host}`).flatMap((url) => (URL.canParse(url) ? new URL(url) : []));
 }
 
-async function tokenInKeyring(run: Run, host: string): Promise<string> {
+async function tokenInKeyring(run: Run, permit: Authorized<unknown>, host: string): Promise<string> {
   const { helperEnvironment, runHelper } = await import("./host-helper.js");
   // With one of these set, gh would print that in the place of the keyring's.
-  const unset = Object.fromEntries([...VARIABLES.hosted, ...VARIABLES.enterprise].map((name) => [name, undefined]));
+  const unset = Object.fromEntries(GH_TOKENS.map((name) => [name, undefined]));
   const env = { ...helperEnvironment(run), ...unset, GH_PROMPT_DISABLED: "1", GH_NO_UPDATE_NOTIFIER: "1" };
-  const token = (await runHelper(run, ["gh", "auth", "token", `--hostname=${host}`], env))?.trim();
+  const token = (await runHelper(run, permit, { argv: ["gh", "auth", "token", `--hostname=${host}`], env }))?.trim();
   if (!token) throw new CellwardError("unavailable", "gh has no token for it; run `gh auth login` outside the cell");
   return token;
 }
@@ -55,9 +58,10 @@ function provide(run: Run, source: string, hosts: readonly string[], token: stri
     const host = hosts.find((one) => originsOf(one).some((origin) => isAtOrigin(origin, facts)));
     if (host === undefined) return undefined;
     const key = `gh ${source} ${host}`;
-    const fetch = (): Promise<string> => usersLogins.fetched(key, () => tokenInKeyring(run, host).then(watched));
-    const credential = async (): Promise<ReturnType<typeof credentialOf>> =>
-      credentialOf(placeholder, token ?? (await fetch()));
+    const credential = async (permit: Authorized<unknown>): Promise<Credential> => {
+      const fetch = (): Promise<string> => tokenInKeyring(run, permit, host).then(watched);
+      return credentialOf(placeholder, token ?? (await usersLogins.fetched(key, fetch)));
+    };
     return { key, name: `your login from ${source}`, asks: "once", credential };
   });
   return placeholder;
@@ -102,7 +106,7 @@ export async function ghLogins({ run, policy }: Cell): Promise<Pick<Opening, "en
   if (!hosts) return { env };
 
   // A token that the policy passes as it is must not be watched, or it could not leave.
-  const passed = Object.values(VARIABLES).flatMap((names) => names.filter((name) => passes(policy, name)));
+  const passed = GH_TOKENS.filter((name) => passes(policy, name));
   const shown = hosts
     .filter(({ token }) => token === undefined || passed.every((name) => callerEnv[name] !== token))
     .map((host) => ({ ...host, token: provide(run, `gh for ${host.name}`, [host.name], host.token) }));

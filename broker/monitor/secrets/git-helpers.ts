@@ -6,9 +6,11 @@ import type { ConfigEntry } from "../../../policy/git/config-syntax.js";
 import type { EndpointFacts } from "../../../policy/model/facts.js";
 import { CellwardError } from "../../protocol/errors.js";
 import { namesOnPath } from "../../protocol/search-path.js";
+import type { Authorized } from "../authorized.js";
 import type { Run } from "../context.js";
+import type { HostEnvironment } from "../programs/host-command.js";
 import { changeablePart } from "../programs/host-program.js";
-import { type HelperEnvironment, helperEnvironment, runHelper } from "./host-helper.js";
+import { helperEnvironment, runHelper } from "./host-helper.js";
 
 export interface GitLogin {
   readonly username: string;
@@ -25,11 +27,7 @@ const NO_OTHER_SETTINGS = { GIT_CONFIG_NOSYSTEM: "1", GIT_CONFIG_GLOBAL: "/dev/n
 const text = (bytes: string): string => pathText(bytes as RawPath);
 
 /** A helper is a shell command. Each of its words is checked as a file and as a program, so quoting hides nothing. */
-function changeableIn(
-  { policy, callerEnv }: Run,
-  helper: string,
-  { HOME, PATH }: HelperEnvironment,
-): string | undefined {
+function changeableIn({ policy, callerEnv }: Run, helper: string, { HOME, PATH }: HostEnvironment): string | undefined {
   const command = /^[!/]/.test(helper) ? helper.replace(/^!/, "") : `git-credential-${helper}`;
   const expanded = command.replace(VARIABLE, (whole, name: string) => callerEnv[name] ?? whole);
   const unquoted = Array.from(expanded.matchAll(SHELL_WORD), ([word]) => word.replace(/\\(.)|["']/gs, "$1"));
@@ -58,7 +56,12 @@ function requestsFor({ scheme, host, port, repository, username }: Wanted): stri
 }
 
 /** Throws, with the cause, if there is none. */
-export async function fillGitLogin(run: Run, settings: readonly ConfigEntry[], wanted: Wanted): Promise<GitLogin> {
+export async function fillGitLogin(
+  run: Run,
+  permit: Authorized<unknown>,
+  settings: readonly ConfigEntry[],
+  wanted: Wanted,
+): Promise<GitLogin> {
   const entries = settings.map(({ key, value = "true" }) => ({ key: text(key), value: text(value) }));
   const helpers = entries.filter(({ key, value }) => key.endsWith(".helper") && value !== "");
   const named = helpers.flatMap(({ value }) => Array.from(value.matchAll(VARIABLE), ([, name = ""]) => name));
@@ -81,7 +84,7 @@ export async function fillGitLogin(run: Run, settings: readonly ConfigEntry[], w
   ];
   const env = { ...base, ...values, ...NEVER_PROMPTS, ...NO_OTHER_SETTINGS };
   for (const request of requestsFor(wanted)) {
-    const answer = (await runHelper(run, argv, env, request)) ?? "";
+    const answer = (await runHelper(run, permit, { argv, env, input: request })) ?? "";
     const [username, password] = ["username", "password"].map(
       (name) => new RegExp(`^${name}=(.*)$`, "m").exec(answer)?.[1],
     );

@@ -7,6 +7,7 @@ import { type ConfigEntry, keyParts } from "../../../policy/git/config-syntax.js
 import { parseEndpoint } from "../../../policy/language/notation.js";
 import type { EndpointFacts } from "../../../policy/model/facts.js";
 import type { Policy } from "../../../policy/model/policy.js";
+import type { Authorized } from "../authorized.js";
 import type { Cell, Run } from "../context.js";
 import { findRepository } from "../git/repository.js";
 import { entriesFor, readUsersGitConfig } from "../git/users-config.js";
@@ -70,9 +71,9 @@ function useOf(run: Run, settings: readonly ConfigEntry[], facts: EndpointFacts,
   const path = dependsOnPath(settings, facts) ? `/${repository.replace(/\.git$/, "")}` : "";
   const key = `git ${facts.scheme} ${formatAuthority(facts)}${path} ${username ?? ""}`;
 
-  async function fill(): Promise<string> {
+  async function fill(permit: Authorized<unknown>): Promise<string> {
     const { fillGitLogin } = await import("./git-helpers.js");
-    const login = await fillGitLogin(run, settings, { ...facts, repository: repository ?? "", username });
+    const login = await fillGitLogin(run, permit, settings, { ...facts, repository: repository ?? "", username });
     // A token may stand in the place of the name, with a stock word for a password.
     const isTokenFirst = /^(?:x-oauth-basic)?$/.test(login.password);
     usersLogins.watch(SOURCE, isTokenFirst ? login.username : login.password, PLACEHOLDER);
@@ -82,8 +83,8 @@ function useOf(run: Run, settings: readonly ConfigEntry[], facts: EndpointFacts,
     key,
     name: `your login${username === undefined ? "" : ` as ${JSON.stringify(username)}`} from ${SOURCE}`,
     asks: "once",
-    credential: async () => ({
-      ...credentialOf(`${user}:${PLACEHOLDER}`, await usersLogins.fetched(key, fill)),
+    credential: async (permit) => ({
+      ...credentialOf(`${user}:${PLACEHOLDER}`, await usersLogins.fetched(key, () => fill(permit))),
       header: "authorization",
     }),
   };

@@ -7,6 +7,7 @@ import { isDummyKey } from "../../../policy/secrets/dummy-keys.js";
 import { CellwardError } from "../../protocol/errors.js";
 import { USERS_LOGIN_LIMITS } from "../../protocol/limits.js";
 import type { Carried, Credential } from "../../protocol/proxy/messages.js";
+import type { Authorized } from "../authorized.js";
 import { placeholderFor } from "./placeholder.js";
 import type { Witness } from "./witness.js";
 
@@ -27,8 +28,8 @@ export interface LoginUse {
   /** Such as "your login from ~/.npmrc". */
   readonly name: string;
   readonly asks: "never" | "once" | "each-time";
-  /** Call it only for a request that has been authorized: it may run a program on the host. Throws if there is none. */
-  credential(): Credential | Promise<Credential>;
+  /** It may run a program on the host. Throws if there is no such login. */
+  credential(permit: Authorized<unknown>): Credential | Promise<Credential>;
 }
 
 /** Undefined where the login does not work. */

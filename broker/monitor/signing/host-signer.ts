@@ -8,13 +8,8 @@ import { SIGNING_LIMITS } from "../../protocol/limits.js";
 import type { Authorized } from "../authorized.js";
 import type { Run } from "../context.js";
 import { contentAt } from "../git/host-files.js";
-import {
-  type HostCommand,
-  requireUnchangeable,
-  requireUnchangeableKeyring,
-  resolveHostCommand,
-  runHostCommand,
-} from "./host-command.js";
+import { type HostCommand, requireUnchangeable, runHostCommand } from "../programs/host-command.js";
+import { requireUnchangeableKeyring, resolveHostCommand } from "./host-command.js";
 import { literalSshKey, type Signer } from "./signer.js";
 import type { Format } from "./stand-in.js";
 

@@ -8,7 +8,8 @@ import type { Authorized } from "../authorized.js";
 import type { Cell } from "../context.js";
 import { holdValue, NEVER_ASKS, type Operation } from "../operation.js";
 import { submit } from "../pipeline.js";
-import { type HostCommand, requireUnchangeableKeyring, resolveHostCommand, runHostCommand } from "./host-command.js";
+import { type HostCommand, runHostCommand } from "../programs/host-command.js";
+import { requireUnchangeableKeyring, resolveHostCommand } from "./host-command.js";
 import { gnupgHome, settingsFor } from "./settings.js";
 import { programFor } from "./signer.js";
 

@@ -44,6 +44,7 @@ test("the keyring is asked only once its login is allowed, and a variable's toke
   const alone = await world.inCell(anonymous, { flags: forge.policy(allow), env });
   assert.match(passed(alone), /^anonymous\n/);
   assert.match(alone.stderr, /go without your login from \$GH_TOKEN: nobody has approved it/);
+  assert.doesNotMatch(alone.stderr, /do not get/);
   assert.ok(!world.exists("../calls"));
 
   const script = `for _ in 1 2; do ${QUERY} --hostname forge.test; done; ${QUERY} --hostname github.com

@@ -122,6 +122,22 @@ test("a secret of the policy keeps its host", async (t) => {
   assert.deepEqual(calls(), []);
 });
 
+for (const user of ALL_COMBINATIONS ? AS_SELF : [])
+  test(`with the group, Git LFS downloads unasked and may not upload, as ${user.name}`, async (t) => {
+    const setup = `${STORE.replace("forge.test", "github.com")}; git lfs install; git lfs track '*.bin'
+      git remote add origin https://github.com/org/private.git; echo one > one.bin; git add -A; git commit -qm one`;
+    const { world, forge } = await withForge(t, setup, { user });
+    passed(await world.host("git push -q origin main", { env: forge.hostEnv }));
+    const script = `git clone -q https://github.com/org/private.git /tmp/copy; cd /tmp/copy; cat one.bin
+      echo two > two.bin; git add -A; git -c user.name=a -c user.email=a@a.test commit -qm two; ! git push -q`;
+    const result = await world.inCell(script, {
+      flags: forge.policy('groups = ["github"]\nlift.login = ["github.com"]'),
+    });
+    assert.match(passed(result), /^one\n/);
+    assert.match(result.stderr, /refused to send POST .*objects\/batch.*\n.*network\/write/);
+    assert.equal(forge.objects.size, 1);
+  });
+
 const OTHER_PLACES = {
   "git's cache": String.raw`git config --global credential.helper 'cache --timeout 30'
     printf 'protocol=https\nhost=forge.test\nusername=dev\npassword=%s\n' $DECOY | git credential approve >/dev/null 2>&1`,
