@@ -19,19 +19,21 @@ import { requireSeccomp } from "./features.js";
 import { initSteps } from "./init-steps.js";
 import { Namespaces } from "./namespaces.js";
 import { descriptorOf } from "./native-program.js";
-import { plant, plantMountPoint, removeStaleLink, restoreAccess } from "./plant.js";
+import { plant, plantMountPoint, plantPreamble, removeStaleLink, restoreAccess } from "./plant.js";
 import { superviseCell } from "./supervise.js";
 import { usageOf } from "./usage.js";
 
 const OOM_SCORE = "500";
 
-function populatePrivatePlaces(root: Descriptor, layout: Layout, { shared = [], staleLinks = [] }: CellSpec): void {
+function populatePrivatePlaces(root: Descriptor, layout: Layout, spec: CellSpec): void {
+  const { shared = [], staleLinks = [], preambles = [] } = spec;
   for (const top of layout.staged) {
     const type = layout.mounts.find(({ at }) => at === top)?.source.type ?? "directory";
     plantMountPoint(root, top, type === "directory" ? type : "file");
   }
   for (const link of staleLinks) removeStaleLink(root, link);
   for (const entry of layout.planted) plant(root, entry);
+  for (const file of preambles) if (!layout.planted.some(({ at }) => at === file.at)) plantPreamble(root, file);
   for (const folder of shared.flatMap(({ from, at }) => [from, at])) plantMountPoint(root, folder, "directory");
 }
 

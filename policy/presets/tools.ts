@@ -192,7 +192,7 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
     replaced: {
       "proxy-host": anyOf("systemProp\\.https?\\.proxyHost"),
       "proxy-port": anyOf("systemProp\\.https?\\.proxyPort"),
-      nothing: anyOf("systemProp\\.(?:https?\\.proxy(?:User|Password)|javax\\.net\\.ssl\\.trustStorePassword)"),
+      nothing: anyOf("systemProp\\.(?:https?\\.proxy(?:User|Password)|javax\\.net\\.ssl\\.trustStore(?:Password)?)"),
     },
     logins: logins.GRADLE,
   },

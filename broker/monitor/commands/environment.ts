@@ -9,8 +9,8 @@ export interface EnvironmentChanges {
 }
 
 /**
- * An agent sets these to keep git from the system's settings. A cell has none of those: its system file holds the user's
- * name, and tells git which files are hidden.
+ * An agent sets these to keep git from the system's settings. A cell's system file also tells git which files are hidden,
+ * and how to log in and sign.
  */
 const KEPT = ["GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"];
 

@@ -25,6 +25,8 @@ export interface UsersGitFile {
   readonly items: readonly (UsersGitEntry | UsersGitFile)[];
 }
 
+type Level = "system" | "global";
+
 interface User {
   readonly callerEnv: Environment;
   readonly folders: Pick<Folders, "home">;
@@ -35,16 +37,16 @@ export const INCLUDE = /^include(?:if\.([^]*))?\.path$/;
 /** As in git. */
 const INCLUDE_DEPTH = 10;
 
-function levels({ callerEnv: env, folders: { home } }: User): string[] {
+function levels({ callerEnv: env, folders: { home } }: User): Record<Level, string[]> {
   const skipsSystem = /^(?:[1-9]\d*|true|yes|on)$/i.test(env.GIT_CONFIG_NOSYSTEM ?? "");
   const personal = [
     path.join(env.XDG_CONFIG_HOME || path.join(home, ".config"), "git/config"),
     path.join(home, ".gitconfig"),
   ];
-  return [
-    ...(skipsSystem ? [] : [env.GIT_CONFIG_SYSTEM ?? "/etc/gitconfig"]),
-    ...(env.GIT_CONFIG_GLOBAL === undefined ? personal : [env.GIT_CONFIG_GLOBAL]),
-  ].filter((file) => file.startsWith("/"));
+  return {
+    system: skipsSystem ? [] : [env.GIT_CONFIG_SYSTEM ?? "/etc/gitconfig"],
+    global: env.GIT_CONFIG_GLOBAL === undefined ? personal : [env.GIT_CONFIG_GLOBAL],
+  };
 }
 
 /** A cell has another home, and its copy of the file lies in another folder. */
@@ -56,7 +58,7 @@ export function spelledOut(condition: string, home: RawPath, folder: RawPath): s
 }
 
 /** From the lowest level to the highest. A file that a cell can change is not read. */
-export function readUsersGitConfig(user: User): UsersGitFile[] {
+export function readUsersGitConfig(user: User): (UsersGitFile & { readonly level: Level })[] {
   const home = rawPath(user.folders.home);
   let count = 0;
 
@@ -85,7 +87,9 @@ export function readUsersGitConfig(user: User): UsersGitFile[] {
     return { name, condition, found, items };
   }
 
-  return levels(user).map((level) => read(rawPath(level), 0));
+  return Object.entries(levels(user)).flatMap(([level, names]) =>
+    names.filter((name) => name.startsWith("/")).map((name) => ({ ...read(rawPath(name), 0), level: level as Level })),
+  );
 }
 
 /** For the patterns of `includeIf`. */

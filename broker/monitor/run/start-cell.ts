@@ -1,5 +1,5 @@
 // Builds one cell: asks the gates what they need, spawns it, covers what is hidden, and only then starts its program.
-import { CELL_HOME, GIT_CONFIG, HIDDEN_FROM_GIT, type Link } from "../../../cell-launcher/plan/spec.js";
+import { CELL_HOME, type Link } from "../../../cell-launcher/plan/spec.js";
 import { spawnCell } from "../../../cell-launcher/spawn/spawn-cell.js";
 import type { Descriptor } from "../../../native/binding/descriptor.js";
 import { O, openTrusted } from "../../../native/binding/open.js";
@@ -7,7 +7,6 @@ import { Owner } from "../../../native/binding/owner.js";
 import { beneath, joinPath, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
 import { cellEnvironment } from "../../../policy/decide/environment.js";
 import { cellLimits, tightest } from "../../../policy/decide/limits.js";
-import { formatGitConfig } from "../../../policy/git/config-syntax.js";
 import type { Authorized } from "../authorized.js";
 import type { Cell, CellRequest, Launchable, RunningCell } from "../context.js";
 import { lfsStorageSettings } from "../git/lfs-storage.js";
@@ -22,6 +21,7 @@ import { standInGate } from "../gates/stand-in/gate.js";
 import { syscallGate } from "../gates/syscalls/gate.js";
 import type { Refusal } from "../refusal.js";
 import { loginGate } from "../secrets/login-gate.js";
+import { layOutGit } from "../settings/git-levels.js";
 import { messageOf } from "../../protocol/errors.js";
 import { hold, type RunMounts } from "./mounts.js";
 import type { RunGroups } from "./run-groups.js";
@@ -65,10 +65,9 @@ export async function startCell(
       : [];
   const borrows = request.runsUsersTools === true;
   const decoys = isWork ? firstDecoys(cell.survey, policy.files, borrows) : [];
-  const gitConfig = formatGitConfig([
-    ...[settings, ...openings].flatMap(({ gitConfig = [] }) => gitConfig),
+  const git = layOutGit(settings.git, [
+    ...openings.flatMap(({ gitConfig = [] }) => gitConfig),
     ...lfsStorageSettings(cell),
-    { key: "include.path", value: HIDDEN_FROM_GIT },
   ]);
   const getsVariables = request.runsUsersTools ?? request.isAgent;
   const env = {
@@ -114,10 +113,8 @@ export async function startCell(
         ...[...openings, request].flatMap(({ links = [] }) => links),
       ],
       staleLinks: settings.staleLinks,
-      files: [
-        { at: GIT_CONFIG, content: gitConfig },
-        ...[runMounts.runtime, settings, ...openings, request].flatMap(({ files = [] }) => files),
-      ],
+      preambles: git.preambles,
+      files: [git, runMounts.runtime, settings, ...openings, request].flatMap(({ files = [] }) => files),
       covers: [...forbidden, ...(forDevices?.locked ?? [])].map((at) => ({
         at,
         content: new Uint8Array(),

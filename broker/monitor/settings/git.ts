@@ -1,4 +1,4 @@
-// The user's git settings for a cell. They become its system level, so that `git config --global` still works there.
+// The user's git settings for a cell, with the files and scripts that they name.
 import { CREDENTIAL_NAME } from "../../../cell-launcher/plan/system-view.js";
 import { beneath, components, joinPath, type RawPath } from "../../../native/binding/raw-path.js";
 import { type ConfigEntry, formatGitConfig, keyParts } from "../../../policy/git/config-syntax.js";

@@ -10,6 +10,7 @@ import { findRepository } from "../git/repository.js";
 import { entriesFor, readUsersGitConfig, type UsersGitFile } from "../git/users-config.js";
 import { Copies } from "./copies.js";
 import { GitCopy } from "./git.js";
+import type { GitLevels } from "./git-levels.js";
 import { nameDefaultStores, pnpmInStore } from "./stores.js";
 import { copyTool } from "./tool-copy.js";
 
@@ -21,7 +22,7 @@ export interface CellSettings {
   /** Folders of the host, mounted at another path. */
   readonly programs?: readonly { readonly from: RawPath; readonly at: RawPath }[];
   readonly env: Readonly<Record<string, string>>;
-  readonly gitConfig: readonly ConfigEntry[];
+  readonly git: GitLevels;
   /** The certificates that the user's tools trust, as PEM. */
   readonly certificates: string;
   readonly gitFile: GlobalGitFile;
@@ -43,9 +44,11 @@ export async function copyUsersSettings(run: Run, runtime: Runtime): Promise<Use
   nameDefaultStores(copies);
   const programs = pnpmInStore(copies);
   const git = new GitCopy(copies);
-  const gitConfig = config.flatMap((file) => git.entriesOf(file));
+  const entriesAt = (level: string): ConfigEntry[] =>
+    config.filter((file) => file.level === level).flatMap((file) => git.entriesOf(file));
+  const levels = { system: entriesAt("system"), global: entriesAt("global") };
   const { GIT_TEMPLATE_DIR: template } = run.callerEnv;
-  if (template) gitConfig.push({ key: "init.templatedir", value: git.template(rawPath(template)) });
+  if (template) levels.global.push({ key: "init.templatedir", value: git.template(rawPath(template)) });
   const covers = copies.covers();
 
   const all: CellSettings = {
@@ -54,7 +57,7 @@ export async function copyUsersSettings(run: Run, runtime: Runtime): Promise<Use
     staleLinks: tools.flatMap(({ staleLinks }) => staleLinks).filter(({ at }) => !copies.links.has(at)),
     programs,
     env: Object.fromEntries(tools.flatMap(({ env }) => Object.entries(env))),
-    gitConfig,
+    git: levels,
     certificates: [...copies.certificates].join(""),
     gitFile(name, gitDir) {
       const key = name === "ignore" ? "core.excludesfile" : "core.attributesfile";
@@ -68,7 +71,7 @@ export async function copyUsersSettings(run: Run, runtime: Runtime): Promise<Use
     links: [],
     staleLinks: [],
     env: {},
-    gitConfig: entriesFor(config, gitDir).filter(({ key }) => /^user\.(?:name|email)$/.test(key)),
+    git: { system: entriesFor(config, gitDir).filter(({ key }) => /^user\.(?:name|email)$/.test(key)) },
     certificates: "",
     gitFile: () => "",
   };

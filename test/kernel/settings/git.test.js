@@ -39,6 +39,7 @@ END
 const DAY = `exec 2>&1
   git hello; git config --type=bool pull.rebase; git config user.email; git check-attr whitespace b.txt
   git init -q inner; git -C inner config user.email; rm -rf inner
+  HOME=/tmp git config user.email || GIT_CONFIG_GLOBAL=/dev/null git config user.email || GIT_CONFIG_NOSYSTEM=1 git hello
   git switch -qc release; git config user.email
   echo FORBIDDEN > b.txt; git add -A; git commit -qm stopped || echo stopped
   echo fine > b.txt; git add -A; GIT_EDITOR='sed -i s/from/after/' git commit -q; git lg -1; git ls-files`;
@@ -50,7 +51,7 @@ for (const user of USERS)
     const expected = (await outside.host(DAY, { env: env(outside) })).stdout;
     assert.match(
       expected,
-      /inner@example.test\nrelease@example.test\nhook ran\nstopped\nhook ran\nafter the template Zoë "Z" Ng\nREADME.md\nb.txt\nsrc/,
+      /inner@example.test\nhello\nrelease@example.test\nhook ran\nstopped\nhook ran\nafter the template Zoë "Z" Ng\nREADME.md\nb.txt\nsrc/,
     );
     // With a hidden file, the cell's git has ignore and attribute files of Cellward's own.
     if (user === USERS[0]) inside.write(".env", `API_KEY=${inside.decoy}\n`);
@@ -73,6 +74,8 @@ for (const user of AS_ORDINARY)
     assert.doesNotMatch(stdout + stderr, new RegExp(`${world.decoy}|hunter22`));
     assert.ok(!world.exists("../ran"));
     assert.match((await world.host("git commit -q --allow-empty -m two")).stderr, new RegExp(world.decoy));
+
+    assert.equal((await world.inCell("git config a.b; git config sendemail.smtpPass | wc -c")).stdout, "c\n33\n");
 
     await world.host("git config --global core.hooksPath '~/.config'");
     const wide = await world.inCell("grep -Rh '' /cellward/settings/");

@@ -37,7 +37,7 @@ const TOOLS = {
     version: /^1\./,
     files: (registry, token) => ({
       ...npmrc(registry, `_authToken=${token}`),
-      ".yarnrc": `save-prefix ""\ndisable-self-update-check true\ncafile "${registry.ca}"\n`,
+      ".yarnrc": `--add.exact true\nignore-scripts true\ndisable-self-update-check true\ncafile "${registry.ca}"\n`,
     }),
     script: installs("yarn add"),
   }),

@@ -218,7 +218,7 @@ for (const user of USERS)
     assert.deepEqual(leaked(control.stdout, all), all);
 
     const listed = names.filter((at) => TABLE.includes(at)).map(placed);
-    const script = `grep -L kept-value ${listed.join(" ")} /etc/gitconfig ~/.hooks/pre-push >&2 || true; cat ${listed.join(" ")}; ${EVERYTHING}`;
+    const script = `grep -L kept-value ${listed.join(" ")} /cellward/settings/git/global ~/.hooks/pre-push >&2 || true; cat ${listed.join(" ")}; ${EVERYTHING}`;
     const cellward = [process.execPath, `${ROOT}/dist/broker/cli/start.cjs`, "run", "--", "bash", "-ec", script];
     const argv = hasEtc ? ["unshare", "-m", "sh", "-c", WITH_ETC, "sh", ...cellward] : cellward;
     const { code, stdout, stderr } = await world.start(argv, { env }).done;
