@@ -30,10 +30,11 @@ const APP_TEST = `import assert from "node:assert";
 import { once } from "node:events";
 import { migrate, server } from "./app.mjs";
 await migrate();
-await once(server.listen(0, "127.0.0.1").unref(), "listening");
+await once(server.listen(0, "127.0.0.1"), "listening");
 const reply = await fetch(\`http://127.0.0.1:\${server.address().port}/tea\`, { method: "POST" });
 assert.equal(await reply.text(), "Café Zoë (redis): tea\\n");
 console.log("1 passed");
+process.exit();
 `;
 
 const settings = ({ registry, secrets }) => String.raw`
@@ -57,6 +58,7 @@ const settings = ({ registry, secrets }) => String.raw`
 	gpgSign = true
 [core]
 	hooksPath = ~/.hooks
+	safecrlf = false
 [credential]
 	helper = store
 [push]
@@ -91,8 +93,8 @@ const day = (port) => [
   [0, "git status --short"],
   [0, "git stash -q && git commit -q --amend -m 'Add a shop' && git stash pop -q && git save 'Change the logo'"],
   [0, "git tag -m First v1 && git log --format='%H %G? %an %s' && git tag -v v1"],
-  [0, "git push -q 2> /dev/null && git rev-parse --abbrev-ref @{upstream}"],
-  [1, "sed -i s/tea\\\\\\\\n/coffee/ test.mjs && npm test --silent 2> /dev/null"],
+  [0, "git push -q &> /dev/null && git rev-parse --abbrev-ref @{upstream}"],
+  [1, "sed -i s/redis/memory/ test.mjs && npm test --silent 2> /dev/null"],
 ];
 
 const STATE = `git for-each-ref; git status --short --ignored; git fsck --no-dangling; git config --local --list | grep -v ^lfs | sort
