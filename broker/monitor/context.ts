@@ -25,6 +25,7 @@ import type { OutputHold } from "./files/survey/exposures.js";
 import type { Refusal } from "./refusal.js";
 import type { Survey } from "./files/survey/survey.js";
 import type { View } from "./files/view.js";
+import type { UsersGitConfig } from "./git/users-config.js";
 import type { Secrets } from "./secrets/secrets.js";
 import type { SigningState } from "./signing/state.js";
 import type { Flows } from "./run/flows.js";
@@ -49,6 +50,7 @@ export interface Run {
   readonly approvals: Approvals;
   readonly journal: Journal;
   readonly gitConfigs: ConfigVersions;
+  readonly usersGit: UsersGitConfig;
   readonly witness: Witness;
   readonly secrets: Secrets;
   readonly signing: SigningState;

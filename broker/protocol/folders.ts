@@ -12,8 +12,8 @@ export interface Folders {
 }
 
 export function foldersOf(env: Environment): Folders {
-  const home = env.HOME;
-  if (!home || !path.isAbsolute(home)) throw new Error("HOME must be set to an absolute path");
+  if (!env.HOME || !path.isAbsolute(env.HOME)) throw new Error("HOME must be set to an absolute path");
+  const home = path.resolve(env.HOME);
   // The XDG specification says to disregard a relative value.
   const xdg = (name: string, fallback: string): string => {
     const value = env[name];

@@ -13,17 +13,32 @@ export interface LoginRule {
   readonly key: RegExp;
   /** `parts` are the groups of `key`. `all` are the tool's settings, the one that counts last. */
   url(parts: readonly (string | undefined)[], all: readonly Setting[], login: Setting): string | undefined;
+  onlyIf?(parts: readonly (string | undefined)[], all: readonly Setting[]): boolean;
   /** `pair` is `user:password`, plain or in Base64. */
   readonly encoding?: "base64" | "pair";
   /** It is no registry's token for downloads, so each use needs approval. */
   readonly alwaysAsks?: true;
 }
 
+/** Keys that hold the address of a registry. A login in any other URL is for who knows what, so its use needs approval. */
+export const NAMES_REGISTRY = new RegExp(
+  String.raw`^(?!(?:env|vars|tasks|alias|aliases)\.).*(?:registry(?:_?server)?|index(?:[-_]url)?|find[-_]links|GOPROXY|` +
+    String.raw`(?:index|registry|mirror|repository)\.url|install\.scopes\.[^.]+(?:\.url)?)$`,
+  "i",
+);
+
+/** GitHub's word for the password of a login whose name is a token. */
+export const NO_PASSWORD = "x-oauth-basic";
+
 const NPM_REGISTRY = "https://registry.npmjs.org/";
 const YARN_REGISTRY = "https://registry.yarnpkg.com/";
 
 const valueOf = (all: readonly Setting[], key: string): string | undefined =>
   all.findLast((setting) => setting.key === key)?.value;
+
+/** The first of these that is set. A variable's name has any case. */
+const firstOf = (all: readonly Setting[], ...keys: string[]): string | undefined =>
+  keys.map((name) => all.findLast(({ key }) => key.toLowerCase() === name.toLowerCase())?.value).find(Boolean);
 
 const beside = (all: readonly Setting[], { group }: Setting, name: string): string | undefined =>
   all.find((setting) => setting.group === group && setting.key.endsWith(`.${name}`))?.value;
@@ -40,7 +55,10 @@ function withScheme(address: string, all: readonly Setting[]): string {
 function npmLogin(name: string, encoding?: LoginRule["encoding"]): LoginRule {
   return {
     key: new RegExp(`^(?:(//.+):)?${name}$`),
-    url: ([address], all) => (address ? withScheme(address, all) : (valueOf(all, "registry") ?? NPM_REGISTRY)),
+    url: ([address], all) =>
+      address
+        ? withScheme(address, all)
+        : (firstOf(all, "npm_config_registry", "YARN_REGISTRY", "registry") ?? NPM_REGISTRY),
     encoding,
   };
 }
@@ -52,7 +70,8 @@ function yarnLogin(name: string, encoding?: LoginRule["encoding"]): LoginRule {
     key: new RegExp(`^(?:npmRegistries\\.(.+)\\.|(npmScopes\\..+\\.))?${name}$`),
     url([registry, scope = ""], all) {
       if (registry) return registry.startsWith("//") ? withScheme(registry, all) : registry;
-      return valueOf(all, `${scope}npmRegistryServer`) ?? valueOf(all, "npmRegistryServer") ?? YARN_REGISTRY;
+      const ofScope = scope ? valueOf(all, `${scope}npmRegistryServer`) : undefined;
+      return ofScope ?? firstOf(all, "YARN_NPM_REGISTRY_SERVER", "npmRegistryServer") ?? YARN_REGISTRY;
     },
     encoding,
   };
@@ -65,8 +84,7 @@ export const BUN: readonly LoginRule[] = [
     key: /^(install\.(?:registry|scopes\..+))\.(?:token|password)$/,
     url: ([table], all) =>
       valueOf(all, `${table}.url`) ??
-      valueOf(all, "install.registry.url") ??
-      valueOf(all, "install.registry") ??
+      firstOf(all, "install.registry.url", "install.registry", "BUN_CONFIG_REGISTRY") ??
       NPM_REGISTRY,
   },
 ];
@@ -100,18 +118,31 @@ export const MAVEN: readonly LoginRule[] = [
   },
 ];
 
-/** Properties have no fixed names. A login counts if a URL of the same name stands beside it, as `corpUrl` does. */
+const SOUNDS_LIKE_REPOSITORY = /maven|m2|repo|nexus|artifact|jfrog|packages|pkg|gradle|releases|snapshots/i;
+
+/**
+ * Properties have no fixed names. A login counts if a repository's URL of the same name stands beside it, as `corpUrl`
+ * does beside `corpPassword`. Builds keep the logins of other services there too, such as `vaultToken`.
+ */
 export const GRADLE: readonly LoginRule[] = [
   {
     key: /^(.+?)[._]?(?:password|token)$/i,
     url: ([name = ""], all) =>
       all.findLast(
-        ({ key }) =>
-          key.startsWith(name) && /^[._]?(?:context|repo|repository)?[._]?url$/i.test(key.slice(name.length)),
+        ({ key, value }) =>
+          key.startsWith(name) &&
+          /^[._]?(?:context|repo|repository)?[._]?url$/i.test(key.slice(name.length)) &&
+          SOUNDS_LIKE_REPOSITORY.test(key + value),
       )?.value,
   },
 ];
 
 export const NETRC: readonly LoginRule[] = [
   { key: /^(.+)\.password$/, url: ([machine]) => `https://${machine}/`, alwaysAsks: true },
+  {
+    key: /^(.+)\.login$/,
+    onlyIf: ([machine], all) => valueOf(all, `${machine}.password`) === NO_PASSWORD,
+    url: ([machine]) => `https://${machine}/`,
+    alwaysAsks: true,
+  },
 ];

@@ -1,7 +1,7 @@
 // The tools whose user and system settings come into a cell. broker/monitor/settings/ copies what this table lists.
 import * as logins from "./tool-logins.js";
 
-export type SettingsFormat = "ini" | "toml" | "yaml" | "xml" | "netrc" | "text";
+export type SettingsFormat = "ini" | "toml" | "yaml" | "xml" | "netrc" | "gradle" | "text";
 
 export interface ToolFile {
   /** Where the tool looks in a cell. `~/.config/` follows XDG_CONFIG_HOME on the host. `{node}` is the folder above that program's `bin`. */
@@ -95,6 +95,7 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
       copy: anyOf("init-module global-?pnpmfile", "i"),
     },
     logins: logins.NPM,
+    plain: anyOf("ca(?:\\[\\])? cert"),
   },
   Yarn: {
     files: [file("~/.yarnrc", "ini"), file("~/.yarnrc.yml", "yaml")],
@@ -159,6 +160,7 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
       "own-folder": anyOf("build\\.(?:target|build)-dir install\\.root"),
     },
     logins: logins.CARGO,
+    plain: anyOf("net\\.ssh\\.known-hosts"),
   },
   Go: {
     files: [file("~/.config/go/env", "ini", "$GOENV")],
@@ -186,7 +188,7 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
     files: [
       file("~/.gradle/gradle.properties", "ini", "$GRADLE_USER_HOME/gradle.properties"),
       ...["init.gradle", "init.gradle.kts", "init.d"].map((name) =>
-        file(`~/.gradle/${name}`, "text", `$GRADLE_USER_HOME/${name}`),
+        file(`~/.gradle/${name}`, "gradle", `$GRADLE_USER_HOME/${name}`),
       ),
     ],
     replaced: {

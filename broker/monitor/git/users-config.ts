@@ -1,7 +1,8 @@
 // The user's system and global git settings, as their git outside a cell would read them.
 import path from "node:path";
-import { parentPath, pathText, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
+import { joinPath, parentPath, pathText, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
 import { type ConfigEntry, parseGitConfig } from "../../../policy/git/config-syntax.js";
+import { truePath } from "../../../policy/language/true-path.js";
 import { CellwardError } from "../../protocol/errors.js";
 import type { Environment, Folders } from "../../protocol/folders.js";
 import { escapeGlob, globMatcher } from "../../protocol/glob.js";
@@ -9,6 +10,7 @@ import { PROGRAM_LIMITS } from "../../protocol/limits.js";
 import type { Policy } from "../../../policy/model/policy.js";
 import { absoluteFrom } from "../programs/resolve.js";
 import { type HostFile, readHostFile } from "../settings/host-file.js";
+import { findRepository } from "./repository.js";
 
 export interface UsersGitEntry extends ConfigEntry {
   /** The file that it stands in. */
@@ -26,6 +28,7 @@ export interface UsersGitFile {
 }
 
 type Level = "system" | "global";
+type LevelFile = UsersGitFile & { readonly level: Level };
 
 interface User {
   readonly callerEnv: Environment;
@@ -49,16 +52,46 @@ function levels({ callerEnv: env, folders: { home } }: User): Record<Level, stri
   };
 }
 
-/** A cell has another home, and its copy of the file lies in another folder. */
+/**
+ * A cell has another home, and its copy of the file lies in another folder. It also sees a repository only at its true
+ * path, so the symlinks in the folders that the pattern starts with are followed.
+ */
 export function spelledOut(condition: string, home: RawPath, folder: RawPath): string {
   return condition.replace(
-    /^(gitdir(?:\/i)?:)([~.])\//,
-    (_, kind: string, start: string) => `${kind}${(start === "~" ? home : folder).replace(/[\\*?[]/g, "\\$&")}/`,
+    /^(gitdir(?:\/i)?:)([~.]?)(\/(?:[^\\*?[/]+\/)*)/,
+    (_, kind: string, start: string, folders: string) => {
+      const { path } = truePath(`${start === "~" ? home : start && folder}${folders}` as RawPath);
+      return kind + path.replace(/[\\*?[]/g, "\\$&").replace(/\/?$/, "/");
+    },
   );
 }
 
-/** From the lowest level to the highest. A file that a cell can change is not read. */
-export function readUsersGitConfig(user: User): (UsersGitFile & { readonly level: Level })[] {
+/** What a run knows of the user's git settings. They are read at the first use, and again once the policy has changed. */
+export class UsersGitConfig {
+  /** As the run began. A cell that moves it must not select the settings of another folder. */
+  readonly workspaceGitDir: RawPath;
+  #read: { readonly under: User["policy"]; readonly files: readonly LevelFile[] } | undefined;
+
+  constructor(
+    private readonly user: User,
+    workspace: RawPath,
+  ) {
+    this.workspaceGitDir = findRepository(workspace)?.gitDir ?? joinPath(workspace, ".git");
+  }
+
+  /** From the lowest level to the highest. A file that a cell can change is not read. */
+  get files(): readonly LevelFile[] {
+    const { policy } = this.user;
+    if (this.#read?.under !== policy) this.#read = { under: policy, files: readLevels(this.user) };
+    return this.#read.files;
+  }
+
+  entriesFor(gitDir = this.workspaceGitDir): UsersGitEntry[] {
+    return entriesFor(this.files, gitDir);
+  }
+}
+
+function readLevels(user: User): LevelFile[] {
   const home = rawPath(user.folders.home);
   let count = 0;
 
@@ -115,7 +148,7 @@ export function holdsFor(condition: string, gitDir: RawPath): boolean {
 }
 
 /** The entries that apply in one repository. Of the conditions, only `gitdir` can hold: a cell decides the others. */
-export function entriesFor(files: readonly (UsersGitEntry | UsersGitFile)[], gitDir: RawPath): UsersGitEntry[] {
+function entriesFor(files: readonly (UsersGitEntry | UsersGitFile)[], gitDir: RawPath): UsersGitEntry[] {
   return files.flatMap((item) => {
     if ("key" in item) return [item];
     return item.condition === undefined || holdsFor(item.condition, gitDir) ? entriesFor(item.items, gitDir) : [];

@@ -8,7 +8,7 @@ import type { Cell, Run } from "../context.js";
 import type { Touch } from "../files/change/touch.js";
 import { readHostFile } from "../settings/host-file.js";
 import { existsIn } from "./places.js";
-import { readUsersGitConfig, type UsersGitFile } from "./users-config.js";
+import type { UsersGitFile } from "./users-config.js";
 
 const OWNER_MAY_EXECUTE = 0o100;
 const SYSTEM_TEMPLATE = "/usr/share/git-core/templates" as RawPath;
@@ -26,7 +26,7 @@ function templatesOf(run: Run): RawPath[] {
     items.flatMap((item) =>
       "items" in item ? named(item.items) : item.key === "init.templatedir" ? (item.value ?? []) : [],
     );
-  const written = [...named(readUsersGitConfig(run)), rawPath(run.callerEnv.GIT_TEMPLATE_DIR ?? "")].filter(Boolean);
+  const written = [...named(run.usersGit.files), rawPath(run.callerEnv.GIT_TEMPLATE_DIR ?? "")].filter(Boolean);
   if (written.length === 0) return [SYSTEM_TEMPLATE];
   return written
     .map((path) => path.replace(/^~(?=\/)/, () => rawPath(run.folders.home)).replace(/(?<=[^/])\/+$/, "") as RawPath)

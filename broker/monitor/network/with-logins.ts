@@ -7,6 +7,7 @@ import { visible } from "../../protocol/visible.js";
 import type { Authorized } from "../authorized.js";
 import { Refusal } from "../refusal.js";
 import type { LoginUse } from "../secrets/users-logins.js";
+import { isKeptFromCells } from "../settings/host-file.js";
 import type { CellNetwork } from "./cell-network.js";
 import { decideName, type Destination, type EndpointRequest, type Route } from "./endpoint.js";
 import { reach } from "./reach.js";
@@ -17,10 +18,12 @@ type Grant = (route: Authorized<Route>, logins: PermittedLogins) => Permit | und
 const namesOf = (uses: readonly LoginUse[]): string => [...new Set(uses.map(({ name }) => name))].join(" and ");
 
 /** Why no login of the user's may go with this request, whatever they would answer. */
-function barred({ cell, reachesRun }: CellNetwork, facts: Destination): string | undefined {
+function barred({ cell, reachesRun }: CellNetwork, facts: Destination, uses: readonly LoginUse[]): string | undefined {
   // The fetch tool's requests may lead into a cell.
   if (reachesRun || !cell.run.secrets.usersLogins.admits(cell)) return "only your own commands may use it";
   if (cell.policy.network.barsLogins) return "the admin's ceiling does not leave secrets open";
+  if (uses.some(({ files = [] }) => files.some((file) => isKeptFromCells(cell.run.policy, file))))
+    return "the policy now keeps its file from cells";
   if (facts.scheme !== "https" && !isLoopback(facts.host)) return "plain HTTP would show it to the network";
   return undefined;
 }
@@ -79,7 +82,7 @@ export async function reachWithLogins(
   while (openQuestion()) await openQuestion();
   signal.throwIfAborted();
 
-  const cause = barred(network, facts) ?? (uses.length < found.length ? "it is for another address" : undefined);
+  const cause = barred(network, facts, uses) ?? (uses.length < found.length ? "it is for another address" : undefined);
   if (cause) return sendWithout(cause);
   if (once.some((key) => answers.get(key) === "no")) return sendWithout("you refused it for this run");
 

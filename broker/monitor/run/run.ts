@@ -36,6 +36,7 @@ import { HOSTING_LIMITS, LIMITS } from "../../protocol/limits.js";
 import { visible, visibleLines } from "../../protocol/visible.js";
 import { Exporters } from "./exporters.js";
 import { GitGuards } from "../git/guard/guards.js";
+import { UsersGitConfig } from "../git/users-config.js";
 import { RunMounts } from "./mounts.js";
 import type { WorkspaceCache } from "../control/workspace-cache.js";
 import { LimitPassed, Meter } from "./meter.js";
@@ -109,6 +110,7 @@ export class OpenRun implements Run {
   readonly approvals: Approvals;
   readonly journal: Journal;
   readonly gitConfigs: ConfigVersions;
+  readonly usersGit: UsersGitConfig;
   readonly secrets: Secrets;
   readonly proxy: ProxySupervisor = new ProxySupervisor(this, async () =>
     (await import("../proxy/launch.js")).launchProxy(this.#runMounts.runtime),
@@ -207,6 +209,7 @@ export class OpenRun implements Run {
     const isHidden = ({ status }: Journaled): boolean => !!status && this.#self.survey.hidden.wasHidden(status);
     const onLeaving = (file: Journaled): void => this.#gitGuards.leaving(file);
     this.gitConfigs = new ConfigVersions(workspace);
+    this.usersGit = new UsersGitConfig(this, workspace);
     const onChanging = (event: JournalEvent): (() => void) => {
       const afterwards = [this.gitConfigs.changing(event), ...this.#gitGuards.changing(event)];
       return () => afterwards.forEach((step) => step?.());

@@ -1,7 +1,7 @@
 // The logins of GitHub's command, gh. A cell gets its hosts.yml and its variables, with a placeholder for each token.
 import path from "node:path";
 import { CELL_HOME } from "../../../cell-launcher/plan/spec.js";
-import { joinPath, rawPath } from "../../../native/binding/raw-path.js";
+import { joinPath, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
 import { passes } from "../../../policy/decide/environment.js";
 import { isAtOrigin } from "../../../policy/decide/login-scope.js";
 import type { Policy } from "../../../policy/model/policy.js";
@@ -46,7 +46,13 @@ async function tokenInKeyring(run: Run, permit: Authorized<unknown>, host: strin
 }
 
 /** Gives the placeholder. Without a `token`, gh is asked for it at the first use. */
-function provide(run: Run, source: string, hosts: readonly string[], token: string | undefined): string {
+function provide(
+  run: Run,
+  source: string,
+  hosts: readonly string[],
+  token: string | undefined,
+  files?: readonly RawPath[],
+): string {
   const { usersLogins } = run.secrets;
   const placeholder = placeholderFor(`gh ${source}`);
   const watched = (value: string): string => {
@@ -62,15 +68,17 @@ function provide(run: Run, source: string, hosts: readonly string[], token: stri
       const fetch = (): Promise<string> => tokenInKeyring(run, permit, host).then(watched);
       return credentialOf(placeholder, token ?? (await usersLogins.fetched(key, fetch)));
     };
-    return { key, name: `your login from ${source}`, asks: "once", credential };
+    return { key, files, name: `your login from ${source}`, asks: "once", credential };
   });
   return placeholder;
 }
 
-async function readHosts(run: Run): Promise<GhHost[] | undefined> {
-  const { GH_CONFIG_DIR, XDG_CONFIG_HOME } = run.callerEnv;
-  const folder = GH_CONFIG_DIR || path.join(XDG_CONFIG_HOME || path.join(run.folders.home, ".config"), "gh");
-  const file = path.join(folder, "hosts.yml");
+function hostsFile({ callerEnv: { GH_CONFIG_DIR, XDG_CONFIG_HOME }, folders }: Run): string {
+  const folder = GH_CONFIG_DIR || path.join(XDG_CONFIG_HOME || path.join(folders.home, ".config"), "gh");
+  return path.join(folder, "hosts.yml");
+}
+
+async function readHosts(run: Run, file: string): Promise<GhHost[] | undefined> {
   const found = path.isAbsolute(file) ? readHostFile(run.policy, rawPath(file)) : undefined;
   if (found === undefined || found.is === "absent" || found.is === "folder") return undefined;
   const hosts = found.is === "file" ? await parseGhHosts(found.content.toString()) : undefined;
@@ -92,7 +100,8 @@ export async function ghLogins({ run, policy }: Cell): Promise<Pick<Opening, "en
   const { GH_HOST = "" } = callerEnv;
   const chosen = isGhHost(GH_HOST) ? [GH_HOST] : [];
   const env: Record<string, string> = chosen.length > 0 && !("GH_HOST" in policy.env.set) ? { GH_HOST } : {};
-  const hosts = await readHosts(run);
+  const file = hostsFile(run);
+  const hosts = await readHosts(run, file);
   const known = [GITHUB, ...chosen, ...(hosts ?? []).map(({ name }) => name)];
 
   for (const [kind, names] of Object.entries(VARIABLES)) {
@@ -109,7 +118,7 @@ export async function ghLogins({ run, policy }: Cell): Promise<Pick<Opening, "en
   const passed = GH_TOKENS.filter((name) => passes(policy, name));
   const shown = hosts
     .filter(({ token }) => token === undefined || passed.every((name) => callerEnv[name] !== token))
-    .map((host) => ({ ...host, token: provide(run, `gh for ${host.name}`, [host.name], host.token) }));
+    .map((host) => ({ ...host, token: provide(run, `gh for ${host.name}`, [host.name], host.token, [rawPath(file)]) }));
   return {
     env,
     files: [{ at: COPY, content: formatGhHosts(shown) }],

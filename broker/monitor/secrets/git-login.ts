@@ -1,6 +1,5 @@
 // Git's login. In a cell, one helper answers with a placeholder. The user's own helpers are asked on the host, and only
 // once a request that carries the placeholder has been authorized.
-import { joinPath } from "../../../native/binding/raw-path.js";
 import { formatAuthority, isLoopback } from "../../../policy/decide/address.js";
 import { repositoryOf } from "../../../policy/decide/login-scope.js";
 import { type ConfigEntry, keyParts } from "../../../policy/git/config-syntax.js";
@@ -9,8 +8,7 @@ import type { EndpointFacts } from "../../../policy/model/facts.js";
 import type { Policy } from "../../../policy/model/policy.js";
 import type { Authorized } from "../authorized.js";
 import type { Cell, Run } from "../context.js";
-import { findRepository } from "../git/repository.js";
-import { entriesFor, readUsersGitConfig } from "../git/users-config.js";
+import type { UsersGitEntry } from "../git/users-config.js";
 import { placeholderFor } from "./placeholder.js";
 import { credentialOf, type LoginUse } from "./users-logins.js";
 
@@ -63,7 +61,12 @@ function dependsOnPath(settings: readonly ConfigEntry[], { host }: EndpointFacts
   });
 }
 
-function useOf(run: Run, settings: readonly ConfigEntry[], facts: EndpointFacts, user?: string): LoginUse | undefined {
+function useOf(
+  run: Run,
+  settings: readonly UsersGitEntry[],
+  facts: EndpointFacts,
+  user?: string,
+): LoginUse | undefined {
   const repository = repositoryOf(facts);
   if (repository === undefined || user === undefined) return undefined;
   const { usersLogins } = run.secrets;
@@ -82,6 +85,7 @@ function useOf(run: Run, settings: readonly ConfigEntry[], facts: EndpointFacts,
   return {
     key,
     name: `your login${username === undefined ? "" : ` as ${JSON.stringify(username)}`} from ${SOURCE}`,
+    files: settings.map(({ source }) => source),
     asks: "once",
     credential: async (permit) => ({
       ...credentialOf(`${user}:${PLACEHOLDER}`, await usersLogins.fetched(key, () => fill(permit))),
@@ -93,8 +97,7 @@ function useOf(run: Run, settings: readonly ConfigEntry[], facts: EndpointFacts,
 /** The cell's settings: its helper stands wherever the user has one. */
 export function gitLogin({ run, policy }: Cell): ConfigEntry[] {
   if (!policy.network.open || policy.network.barsLogins) return [];
-  const gitDir = findRepository(run.workspace)?.gitDir ?? joinPath(run.workspace, ".git");
-  const settings = entriesFor(readUsersGitConfig(run), gitDir).filter(({ key }) => key.startsWith("credential."));
+  const settings = run.usersGit.entriesFor().filter(({ key }) => key.startsWith("credential."));
   // A URL with a password would show it to the cell.
   const helpers = settings.filter(({ key, value }) => value && key.endsWith(".helper") && !/:[^/]*@/.test(key));
   if (helpers.length === 0) return [];

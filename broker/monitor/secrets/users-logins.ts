@@ -1,5 +1,6 @@
 // The logins that the user's own tools already have, and what the user has answered about them in this run. A cell
 // holds a placeholder for each. network/with-logins.ts decides which request gets the value.
+import type { RawPath } from "../../../native/binding/raw-path.js";
 import { formatAuthority } from "../../../policy/decide/address.js";
 import { isBeneathUrl, isDownload, isPackageFileOf } from "../../../policy/decide/login-scope.js";
 import type { EndpointFacts } from "../../../policy/model/facts.js";
@@ -14,6 +15,8 @@ import type { Witness } from "./witness.js";
 export interface UsersLogin {
   /** For the log and the question, such as "~/.npmrc". Never holds the value. */
   readonly source: string;
+  /** Where it was read. It stops working once the policy keeps one of these from cells. */
+  readonly files?: readonly RawPath[];
   /** Scheme, host, port and path prefix at which it works. */
   readonly url: URL;
   readonly value: string;
@@ -22,7 +25,7 @@ export interface UsersLogin {
 }
 
 /** A login as one request would use it. */
-export interface LoginUse {
+export interface LoginUse extends Pick<UsersLogin, "files"> {
   /** An answer holds for every use with this key. */
   readonly key: string;
   /** Such as "your login from ~/.npmrc". */
@@ -52,7 +55,7 @@ export class UsersLogins {
 
   constructor(private readonly witness: Witness) {}
 
-  offer({ source, url, value, asks }: UsersLogin): string {
+  offer({ source, files, url, value, asks }: UsersLogin): string {
     const key = `${source} ${url.protocol}//${url.host}${url.pathname}`;
     // One file can hold several values for one URL. Their order tells them apart, and tells nothing of them.
     let placeholder = placeholderFor(`${key} ${asks}`);
@@ -60,7 +63,7 @@ export class UsersLogins {
       placeholder = placeholderFor(`${key} ${asks} ${count}`);
     this.#offered.set(placeholder, value);
     this.watch(source, value, placeholder);
-    const use = { key, name: `your login from ${source}`, credential: () => credentialOf(placeholder, value) };
+    const use = { key, files, name: `your login from ${source}`, credential: () => credentialOf(placeholder, value) };
     this.provide(placeholder, (facts) => {
       if (asks === "always") return isBeneathUrl(url, facts) ? { ...use, asks: "once" } : undefined;
       if (!isBeneathUrl(url, facts) && !isPackageFileOf(url, facts)) return undefined;

@@ -27,6 +27,9 @@ export const SETTINGS = "/cellward/settings" as RawPath;
 const UNUSABLE = `#!/bin/sh\n"echo" "$0: Cellward could not copy this file into the cell" >&2; exit 1\n`;
 const GIT_HOOK = /^(?:pre|commit|applypatch)-[a-z-]+$/;
 
+/** No link can be made at a path with `.`, `..` or an empty name in it. */
+const isPlain = (path: RawPath): boolean => !/\/\.{0,2}(?:\/|$)/.test(path);
+
 /** Sees to it that a copy of the file is put at `at`. */
 type Copier = (name: RawPath, content: Buffer, at: RawPath) => void;
 
@@ -66,7 +69,7 @@ export class Copies {
   }
 
   secretsOf(name: RawPath): SecretValues {
-    return new SecretValues(this.run, this.shortName(name));
+    return new SecretValues(this.run, this.shortName(name), name.startsWith("/") ? [name] : []);
   }
 
   /** Whether every cell is shown this true path as part of the system or of a toolchain. */
@@ -94,7 +97,7 @@ export class Copies {
   /** Lets a script find `target` under the host's name for it, spelled with `~` or in full. */
   linkAs(name: RawPath, target: RawPath): void {
     const inHome = beneath(this.home, name);
-    if (inHome) this.link(joinPath(CELL_HOME, inHome), target);
+    if (inHome && isPlain(name)) this.link(joinPath(CELL_HOME, inHome), target);
     this.linkAtHostPath(name, target);
   }
 
@@ -102,7 +105,7 @@ export class Copies {
   linkAtHostPath(name: RawPath, target: RawPath): void {
     const mounted = [...this.runtime.paths, ...this.run.policy.files.grants.map(({ path }) => path)];
     const isFree = mounted.every((path) => beneath(name, path) === undefined);
-    if (isFree && name !== target && !/\/\.{0,2}(?:\/|$)/.test(name)) this.link(name, target);
+    if (isFree && name !== target && isPlain(name)) this.link(name, target);
   }
 
   /** Shows a copy where its tool looks. A folder of the system cannot take a link, so the file there is covered. */
@@ -128,7 +131,7 @@ export class Copies {
     const copy = this.links.get(inHome ? joinPath(CELL_HOME, inHome) : (name ?? SETTINGS))?.target;
     const found = name && !this.files.has(copy ?? SETTINGS) ? this.read(name) : undefined;
     const content =
-      found?.is === "file" ? this.#masked(found.path, found.content) : this.files.get(copy ?? SETTINGS)?.content;
+      found?.is === "file" ? this.masked(found.path, found.content) : this.files.get(copy ?? SETTINGS)?.content;
     return Buffer.from(content ?? "").toString("latin1");
   }
 
@@ -151,12 +154,8 @@ export class Copies {
     const found = this.read(name);
     if (found.is === "absent") return undefined;
     if (found.is === "changeable") return found.path;
-    const top = `${SETTINGS}${truePath(name).path}` as RawPath;
-    if (
-      found.is === "folder" &&
-      [this.home, this.run.folders.config].some((own) => beneath(found.path, truePath(rawPath(own)).path) !== undefined)
-    )
-      return this.refuse(name, "that folder holds your other settings too", top);
+    const { path } = truePath(name);
+    const top = `${SETTINGS}${path}` as RawPath;
     // Breadth first, so that what is left out past the limits lies deep in a folder of helpers.
     const pending = [{ name, at: top }];
     let isFull = false;
@@ -166,25 +165,30 @@ export class Copies {
         this.run.tell(`cells get only a part of ${visiblePath(this.shortName(name))}, since it is too large`);
       }
       if (!isFull)
-        for (const inner of this.#copyOne(entry, at, at === top, copier))
+        for (const inner of this.#copyOne(entry, at, path, copier))
           pending.push({ name: joinPath(entry, inner), at: joinPath(at, inner) });
       else if (parentPath(at) === top && GIT_HOOK.test(baseName(at))) this.put(at, UNUSABLE, true);
     }
     return top;
   }
 
-  /** Gives the names in a folder. `isNamed` says that the table or a setting names this very file. */
-  #copyOne(name: RawPath, at: RawPath, isNamed: boolean, copier?: Copier): readonly RawPath[] {
+  /** Gives the names in a folder. `named` is the true path of what the table or a setting names. */
+  #copyOne(name: RawPath, at: RawPath, named: RawPath, copier?: Copier): readonly RawPath[] {
     const { path, links } = truePath(name);
-    const isPrivate = components(path).some((part) => part === ".git" || CREDENTIAL_NAME.test(part));
-    if (this.files.has(at) || this.#withheld.has(path) || (isPrivate && !isNamed)) return [];
+    const isNamed = at === `${SETTINGS}${named}`;
+    // The folders above the named one do not count: hooks may lie in a `.git`.
+    const unchosen = isNamed ? [] : components(beneath(parentPath(named), path) ?? path);
+    const isPrivate = unchosen.some((part) => part === ".git" || CREDENTIAL_NAME.test(part));
+    if (this.files.has(at) || isPrivate || (this.#withheld.has(path) && !copier)) return [];
     const found = this.read(name);
     // A hook may be a symlink to an installed program, which needs the files beside it.
     const isInstalled = !copier && !isNamed && links.length > 0 && this.isInRuntime(path);
     if (found.is === "changeable" || isInstalled) this.link(at, path);
     else if (found.is === "unusable") this.refuse(name, found.reason, at);
     else if (found.is === "file" && copier) copier(name, found.content, at);
-    else if (found.is === "file") this.put(at, this.#masked(name, found.content), found.isExecutable);
+    else if (found.is === "file") this.put(at, this.masked(name, found.content), found.isExecutable);
+    else if (found.is === "folder" && this.#holdsOtherSettings(path))
+      this.refuse(name, "that folder holds your other settings too", at);
     else if (found.is === "folder") {
       this.#folders++;
       return found.names;
@@ -192,8 +196,13 @@ export class Copies {
     return [];
   }
 
+  #holdsOtherSettings(folder: RawPath): boolean {
+    const own = [this.home, joinPath(this.home, ".config"), rawPath(this.run.folders.config)];
+    return own.some((one) => beneath(folder, truePath(one).path) !== undefined);
+  }
+
   /** As if the file lay in the workspace, where its name may say that it holds secrets. */
-  #masked(name: RawPath, content: Buffer): Buffer {
+  masked(name: RawPath, content: Buffer): Buffer {
     const { policy, workspace, witness } = this.run;
     return withoutSecrets(
       witness,

@@ -1,13 +1,14 @@
 // The user's git settings for a cell, with the files and scripts that they name.
 import { CREDENTIAL_NAME } from "../../../cell-launcher/plan/system-view.js";
 import { beneath, components, joinPath, type RawPath } from "../../../native/binding/raw-path.js";
-import { type ConfigEntry, formatGitConfig, keyParts } from "../../../policy/git/config-syntax.js";
+import { type ConfigEntry, formatGitConfig, keyParts, parseGitConfig } from "../../../policy/git/config-syntax.js";
 import { truePath } from "../../../policy/language/true-path.js";
 import { visiblePath } from "../../protocol/visible.js";
 import { inGitConfig, inSettings } from "../files/masking/choose.js";
 import { plainField, type Span } from "../files/masking/formats/field.js";
 import { hasSecretName, secretSpans } from "../files/masking/secret-values.js";
-import type { UsersGitEntry, UsersGitFile } from "../git/users-config.js";
+import { contentAt } from "../git/host-files.js";
+import { INCLUDE, type UsersGitEntry, type UsersGitFile } from "../git/users-config.js";
 import { type Copies, SETTINGS } from "./copies.js";
 import { buildTemplate } from "./git-template.js";
 import { withLfsHooks } from "./lfs-hooks.js";
@@ -29,6 +30,7 @@ const NAMES_FILES = new RegExp(
     String.raw`^gpg\.ssh\.(?:allowedsignersfile|revocationfile)$`,
   ].join("|"),
 );
+const NAMES_FOLDER = /^(?:core\.hookspath|init\.templatedir)$/;
 const NAMES_COMMAND =
   /^(?:alias|pager|filter|hook)\.|\.(?:editor|pager|external|command|cmd|textconv|driver|difffilter|fsmonitor)$/;
 /** Git's own settings have many names, hashes and formats that look random. Those of other programs are judged strictly. */
@@ -37,7 +39,8 @@ const GITS_OWN =
 const HOME_PATH = /(?<![\w/.-])(?:~|\$HOME|\$\{HOME\}|(?=\/))\/[^\s"'`;|&()<>$]+/g;
 
 function secretsIn(key: string, value: string): Span[] {
-  const field = plainField("value", 0, value, [keyParts(key).name]);
+  // The name of an alias, such as `pwd`, says nothing about its value.
+  const field = plainField("value", 0, value, [/^(?:alias|pager)\./.test(key) ? "" : keyParts(key).name]);
   return (GITS_OWN.test(key) ? inGitConfig : inSettings)(field, undefined);
 }
 
@@ -52,11 +55,29 @@ export class GitCopy {
     const key = condition === undefined ? "include.path" : `includeif.${condition}.path`;
     const at = joinPath(SETTINGS, `git/${++this.#files}`);
     if (found.is === "absent") return [];
-    if (found.is === "changeable") return [{ key, value: found.path }];
+    if (found.is === "changeable") {
+      this.#tellOfMissing(name, found.path);
+      return [{ key, value: found.path }];
+    }
     if (found.is === "unusable") return [{ key, value: this.copies.refuse(name, found.reason, at) }];
     const entries = items.flatMap((item) => ("key" in item ? (this.#shown(item) ?? []) : this.entriesOf(item)));
     if (condition === undefined) return entries;
     return [{ key, value: this.copies.put(at, formatGitConfig(entries)) }];
+  }
+
+  /** Nothing is copied on the word of a file that a cell can change, so git there would quietly go without. */
+  #tellOfMissing(name: RawPath, path: RawPath): void {
+    const { copies } = this;
+    const entries = parseGitConfig(contentAt(path) ?? Buffer.of()) ?? [];
+    const missesSomething = entries.some(({ key, value = "" }) => {
+      const namesFile = NAMES_FILES.test(key) || INCLUDE.test(key) || NAMES_FOLDER.test(key);
+      return key.endsWith(".helper") || (namesFile && /^[~/]/.test(value));
+    });
+    if (missesSomething)
+      copies.run.tell(
+        `a cell could change ${visiblePath(copies.shortName(name))}, so cells get no copy of the ignore files, hooks ` +
+          "and includes that it names, and no login from its helpers",
+      );
   }
 
   #shown({ key, value, source }: UsersGitEntry): ConfigEntry | undefined {
@@ -69,7 +90,7 @@ export class GitCopy {
       return undefined;
     }
     const shownKey = section.endsWith(".*")
-      ? `${section.slice(0, -1)}${secrets.masked(pattern, subsection, (text) => secretSpans(text, false), "always")}.${name}`
+      ? `${section.slice(0, -1)}${secrets.masked(pattern, subsection, (text) => secretSpans(text, false))}.${name}`
       : key;
     if (!value) return { key: shownKey, value };
     if (key === "init.templatedir") return { key, value: this.template(value) };
@@ -77,7 +98,7 @@ export class GitCopy {
     if (NAMES_FILES.test(key)) return { key, value: this.#copyNamed(value) };
     if (name === "extraheader") return this.#header(shownKey, value, source);
     if (NAMES_COMMAND.test(key)) for (const [word] of value.matchAll(HOME_PATH)) this.#showScript(word);
-    return { key: shownKey, value: secrets.masked(pattern, value, (text) => secretsIn(key, text), "always") };
+    return { key: shownKey, value: secrets.masked(pattern, value, (text) => secretsIn(key, text)) };
   }
 
   /** A header with a secret stays only as a login for its URL. With a canary in it, no request could leave. */

@@ -20,16 +20,19 @@ export type HostFile =
 
 const ABSENT = { is: "absent" } as const;
 
-function isKeptFromCells({ files }: Pick<Policy, "files">, path: RawPath): boolean {
-  const { read, hide } = files.at(path);
-  return (read.effect !== "allow" && read.rule.name !== NOT_READABLE.rule.name) || (!!hide && !hide.onlyIf);
+/** Whether a rule denies or hides the file, by this name or by its true path. */
+export function isKeptFromCells({ files }: Pick<Policy, "files">, name: RawPath, path = truePath(name).path): boolean {
+  return [name, path].some((one) => {
+    const { read, hide } = files.at(one);
+    return (read.effect !== "allow" && read.rule.name !== NOT_READABLE.rule.name) || (!!hide && !hide.onlyIf);
+  });
 }
 
 export function readHostFile(policy: Pick<Policy, "files" | "writable">, name: RawPath): HostFile {
   const { path, exists, steps } = truePath(name);
   if (!exists) return ABSENT;
   if (steps.some((step) => policy.writable.includes(step))) return { is: "changeable", path };
-  if (isKeptFromCells(policy, name) || isKeptFromCells(policy, path)) return ABSENT;
+  if (isKeptFromCells(policy, name, path)) return ABSENT;
   return unless(["ENOENT", "ENOTDIR", "EACCES", "ELOOP"], () => readTruePath(path)) ?? ABSENT;
 }
 

@@ -2,7 +2,7 @@
 // placeholder, which the proxy swaps at that host alone. Any other secret becomes a canary.
 import { unescape } from "node:querystring";
 import { pathText, type RawPath } from "../../../native/binding/raw-path.js";
-import type { LoginRule } from "../../../policy/presets/tool-logins.js";
+import { type LoginRule, NO_PASSWORD } from "../../../policy/presets/tool-logins.js";
 import type { Run } from "../context.js";
 import { sourceName } from "../files/masking/decoy.js";
 import type { Span } from "../files/masking/formats/field.js";
@@ -35,6 +35,7 @@ export class SecretValues {
   constructor(
     private readonly run: Pick<Run, "secrets" | "witness">,
     private readonly source: RawPath,
+    private readonly files: readonly RawPath[] = [],
   ) {}
 
   /** Has the witness watch for a value that is left out. */
@@ -61,13 +62,15 @@ export class SecretValues {
   }
 
   /** Replaces the logins in `value`'s URLs, and the secrets that `find` sees in the rest of it. */
-  masked(key: string, value: string, find: (text: string) => Span[], asks: UsersLogin["asks"] = "for-writes"): string {
+  masked(key: string, value: string, find: (text: string) => Span[], asks: UsersLogin["asks"] = "always"): string {
     // The logins are taken out first. With them in it, a list of URLs looks like one long password.
     const logins: Part[] = [];
     let removed = 0;
     const rest = value.replace(URL_WITH_LOGIN, (whole, scheme: string, login: string, place: string, index: number) => {
       const url = webAddress(scheme + place.replace(INDEX_PAGE, ""));
-      if (!url || secretSpans(`${scheme}${login}@`, false).length === 0) return whole;
+      // With an empty password, the name is the token.
+      const isSecret = login.endsWith(":") || secretSpans(`${scheme}${login}@`, false).length > 0;
+      if (!url || !isSecret) return whole;
       const start = index + scheme.length - removed;
       logins.push({
         start,
@@ -86,14 +89,14 @@ export class SecretValues {
   }
 
   #offer(url: URL, asks: UsersLogin["asks"], value: string): string {
-    return this.run.secrets.offerLogin({ source: pathText(this.source), url, value, asks });
+    return this.run.secrets.offerLogin({ source: pathText(this.source), files: this.files, url, value, asks });
   }
 }
 
 /** A token may also stand in the place of the user's name. */
 function pairWith(offer: (secret: string) => string, pair: string): string {
   const [user = "", password] = pair.split(/:(.*)/s);
-  const hasPassword = !!password && password !== "x-oauth-basic";
+  const hasPassword = !!password && password !== NO_PASSWORD;
   const shownUser = user && (!hasPassword || looksLikeToken(user)) ? offer(user) : user;
   return password === undefined ? shownUser : `${shownUser}:${hasPassword ? offer(password) : password}`;
 }

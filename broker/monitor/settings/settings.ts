@@ -1,13 +1,12 @@
 // The settings of the user's tools, as a cell gets them: read-only, and with their secrets replaced.
 import type { GeneratedFile, Link } from "../../../cell-launcher/plan/spec.js";
 import type { Runtime } from "../../../cell-launcher/spawn/runtime.js";
-import { joinPath, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
+import { rawPath, type RawPath } from "../../../native/binding/raw-path.js";
 import type { ConfigEntry } from "../../../policy/git/config-syntax.js";
 import { TOOLS } from "../../../policy/presets/tools.js";
 import type { Run } from "../context.js";
 import type { GlobalGitFile } from "../git/cell-settings.js";
-import { findRepository } from "../git/repository.js";
-import { entriesFor, readUsersGitConfig, type UsersGitFile } from "../git/users-config.js";
+import type { UsersGitFile } from "../git/users-config.js";
 import { Copies } from "./copies.js";
 import { GitCopy } from "./git.js";
 import type { GitLevels } from "./git-levels.js";
@@ -37,7 +36,7 @@ export interface UsersSettings {
 
 export async function copyUsersSettings(run: Run, runtime: Runtime): Promise<UsersSettings> {
   const copies = new Copies(run, runtime);
-  const config = readUsersGitConfig(run);
+  const config = run.usersGit.files;
   for (const path of pathsOf(config)) copies.withhold(path);
   const tools = [];
   for (const tool of Object.values(TOOLS)) tools.push(await copyTool(copies, tool));
@@ -61,17 +60,16 @@ export async function copyUsersSettings(run: Run, runtime: Runtime): Promise<Use
     certificates: [...copies.certificates].join(""),
     gitFile(name, gitDir) {
       const key = name === "ignore" ? "core.excludesfile" : "core.attributesfile";
-      const named = entriesFor(config, gitDir).findLast((entry) => entry.key === key)?.value;
+      const named = run.usersGit.entriesFor(gitDir).findLast((entry) => entry.key === key)?.value;
       return copies.contentAt(named ?? `~/.config/git/${name}`);
     },
   };
-  const gitDir = findRepository(run.workspace)?.gitDir ?? joinPath(run.workspace, ".git");
   const least: CellSettings = {
     files: covers,
     links: [],
     staleLinks: [],
     env: {},
-    git: { system: entriesFor(config, gitDir).filter(({ key }) => /^user\.(?:name|email)$/.test(key)) },
+    git: { system: run.usersGit.entriesFor().filter(({ key }) => /^user\.(?:name|email)$/.test(key)) },
     certificates: "",
     gitFile: () => "",
   };

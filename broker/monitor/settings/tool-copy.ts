@@ -1,6 +1,7 @@
 // Copies the files and variables that the table lists for one tool.
 import { CELL_HOME, type Link } from "../../../cell-launcher/plan/spec.js";
 import { joinPath, parentPath, pathText, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
+import { passes, whyNotGiven } from "../../../policy/decide/environment.js";
 import { truePath } from "../../../policy/language/true-path.js";
 import type { SettingsFormat, Tool, ToolFile } from "../../../policy/presets/tools.js";
 import { namesOnPath } from "../../protocol/search-path.js";
@@ -11,6 +12,7 @@ import { loadYamlFields } from "../files/masking/formats/yaml.js";
 import { parseFields, withValues } from "../files/masking/mask.js";
 import { withPairNames } from "../files/masking/pairs.js";
 import { type Copies, SETTINGS } from "./copies.js";
+import { withoutPasswords } from "./gradle-script.js";
 import { toolIniFields } from "./ini.js";
 import { netrcFields } from "./netrc.js";
 import type { SecretValues } from "./secret-values.js";
@@ -19,7 +21,7 @@ import { type ToolSetting, ToolValues } from "./tool-values.js";
 const XML_COMMENT = /(<!\[CDATA\[[^]*?\]\]>)|<!--[^]*?-->/g;
 const XML_ENTITIES: Readonly<Record<string, string>> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" };
 
-type ParsedFormat = Exclude<SettingsFormat, "text">;
+type ParsedFormat = Exclude<SettingsFormat, "text" | "gradle">;
 
 const FORMATS: Readonly<Record<ParsedFormat, () => Format | Promise<Format>>> = {
   ini: () => toolIniFields,
@@ -54,7 +56,9 @@ function placesOf(
 ): { inCell: RawPath; onHost: RawPath } | undefined {
   const { callerEnv } = run;
   const [, program, rest = ""] = /^\{(\w+)\}\/(.*)/.exec(at) ?? [];
-  const [installed] = program === undefined ? [] : namesOnPath(program, pathText(run.searchPath));
+  const onPath = program === undefined ? [] : namesOnPath(program, pathText(run.searchPath));
+  // With a symlink in the workspace's part of PATH, a cell would choose the folder that is read.
+  const installed = onPath.find((name) => !run.policy.writable.reach(rawPath(name)));
   if (program !== undefined && installed === undefined) return undefined;
   const usual = installed ? joinPath(parentPath(parentPath(truePath(rawPath(installed)).path)), rest) : at;
   const inConfig = at.startsWith("~/.config/") ? [at.replace("~/.config", "$XDG_CONFIG_HOME")] : [];
@@ -78,9 +82,7 @@ export async function copyTool(copies: Copies, tool: Tool): Promise<ToolCopy> {
     if (settings) parsed.push({ ...source, settings });
     else copies.refuse(name, `it is not valid ${format.toUpperCase()} in UTF-8`, at);
   }
-  const variables = Object.entries(copies.run.callerEnv).flatMap(([name, value]) =>
-    value && tool.variables?.test(name) ? values.settingOf(plainField("value", 0, rawPath(value), [name])) : [],
-  );
+  const variables = variablesOf(copies, tool).map((field) => values.settingOf(field));
 
   // A token and its registry may stand in different files, so all are read before any is written.
   const all = [...parsed.flatMap(({ settings }) => settings), ...variables].filter(
@@ -94,7 +96,20 @@ export async function copyTool(copies: Copies, tool: Tool): Promise<ToolCopy> {
   return { env: Object.fromEntries(env), staleLinks };
 }
 
-/** Files in no known format are copied at once. */
+/** Those that `--env` could give a cell too: none that holds a secret of the policy, or is beyond the admin's ceiling. */
+function variablesOf({ run }: Copies, tool: Tool): Field[] {
+  const { callerEnv, policy } = run;
+  return Object.entries(callerEnv).flatMap(([name, value]) => {
+    if (!value || !tool.variables?.test(name)) return [];
+    const reason = whyNotGiven(policy, name);
+    if (reason === undefined || passes(policy, name)) return plainField("value", 0, rawPath(value), [name]);
+    if (!policy.env.withheld.includes(name) && !(name in policy.env.set))
+      run.tell(`cells do not get $${name}: ${reason}`);
+    return [];
+  });
+}
+
+/** Scripts, and files in no known format, are copied at once. */
 function findSources(copies: Copies, { files }: Tool): { sources: Source[]; staleLinks: Link[] } {
   const sources: Source[] = [];
   const staleLinks: Link[] = [];
@@ -102,15 +117,15 @@ function findSources(copies: Copies, { files }: Tool): { sources: Source[]; stal
     const places = placesOf(file, copies);
     if (!places) continue;
     const { format } = file;
-    const take =
-      format === "text"
-        ? undefined
-        : (name: RawPath, content: Buffer, at: RawPath): void => {
-            const text = content.toString("latin1");
-            // The examples in Maven's comments would count as settings.
-            sources.push({ name, at, format, text: format === "xml" ? text.replace(XML_COMMENT, "$1") : text });
-          };
-    const copy = copies.copy(places.onHost, take);
+    const take = (name: RawPath, content: Buffer, at: RawPath): void => {
+      const text = content.toString("latin1");
+      copies.withhold(truePath(name).path);
+      if (format === "gradle") copies.put(at, withoutPasswords(copies, name, content));
+      // The examples in Maven's comments would count as settings.
+      else if (format !== "text")
+        sources.push({ name, at, format, text: format === "xml" ? text.replace(XML_COMMENT, "$1") : text });
+    };
+    const copy = copies.copy(places.onHost, format === "text" ? undefined : take);
     if (copy) copies.showAt(places.inCell, copy);
     else if (file.at.startsWith("~/")) staleLinks.push({ at: places.inCell, target: SETTINGS });
   }

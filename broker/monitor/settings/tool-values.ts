@@ -2,7 +2,7 @@
 import { CELL_HOME } from "../../../cell-launcher/plan/spec.js";
 import { beneath, joinPath, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
 import { passes } from "../../../policy/decide/environment.js";
-import type { Setting } from "../../../policy/presets/tool-logins.js";
+import { NAMES_REGISTRY, NO_PASSWORD, type Setting } from "../../../policy/presets/tool-logins.js";
 import type { Replacement, Tool } from "../../../policy/presets/tools.js";
 import { inDotenv, inSettings } from "../files/masking/choose.js";
 import type { Field, Span } from "../files/masking/formats/field.js";
@@ -15,6 +15,10 @@ import { ownStoreAt } from "./stores.js";
 
 /** Would end a quoted value, or start markup, where a variable's value is put in. */
 const NEEDS_ESCAPE = /[\p{Cc}"'<&\\]/u;
+
+/** Azure Artifacts names a project and a feed by an id. Other registries have a token of this form in their path. */
+const AZURE_ID =
+  /(?<=[/.@]pkgs\.(?:dev\.azure|visualstudio)\.com\/[\w/.-]{0,256})[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/gi;
 
 export interface ToolSetting extends Setting {
   readonly field: Field;
@@ -37,10 +41,14 @@ export class ToolValues {
     const key = keyOf(field);
     const isLogin = this.tool.logins?.some((rule) => rule.key.test(key));
     const secretsPutIn: string[] = [];
-    const expand = (reference: string, name: string): string => {
-      const isInCell = name === "HOME" || passes(policy, name) || name in policy.env.set;
+    const expand = (reference: string, name: string, fallback: unknown): string => {
       const value = rawPath(callerEnv[name] ?? "");
-      if (!value || isInCell || policy.secrets.some((secret) => secret.name === name)) return reference;
+      const isGiven = name in policy.env.set || policy.secrets.some((secret) => secret.name === name);
+      const isInCell = name === "HOME" || isGiven || (!!value && passes(policy, name));
+      // A login's default may be the secret itself.
+      const hasDefault = isLogin && typeof fallback === "string" && fallback !== "";
+      if (isInCell) return hasDefault ? `\${${name}}` : reference;
+      if (!value) return hasDefault ? fallback : reference;
       if (!isLogin && NEEDS_ESCAPE.test(value)) return reference;
       if (hasSecretName(name) || policy.env.withheld.includes(name)) secretsPutIn.push(value);
       return value;
@@ -52,7 +60,8 @@ export class ToolValues {
   /** `all` are the tool's settings from all its files. */
   shown(secrets: SecretValues, setting: ToolSetting, previous: Field | undefined, all: readonly Setting[]): string {
     const { key, value } = setting;
-    if (isEmptyOrReference(value) || value.replace(this.tool.reference ?? /^$/, "") === "") return value;
+    if (isEmptyOrReference(value) || value === NO_PASSWORD) return value;
+    if (value.replace(this.tool.reference ?? /^$/, "") === "") return value;
     const find = (text: string): Span[] => this.#secretsIn({ ...setting, value: text }, previous);
 
     const replacement = Object.entries(this.tool.replaced ?? {}).find(([, keys]) => keys.test(key))?.[0];
@@ -63,17 +72,23 @@ export class ToolValues {
     }
     for (const rule of this.tool.logins ?? []) {
       const parts = rule.key.exec(key)?.slice(1);
-      if (parts) return secrets.login(key, value, rule.url(parts, all, setting), rule);
+      if (parts && (rule.onlyIf?.(parts, all) ?? true))
+        return secrets.login(key, value, rule.url(parts, all, setting), rule);
     }
     return setting.secretsPutIn.reduce(
       (shown, secret) => (shown.includes(secret) ? shown.replaceAll(secret, secrets.canary(key, secret)) : shown),
-      secrets.masked(key, value, find),
+      secrets.masked(key, value, find, NAMES_REGISTRY.test(key) ? "for-writes" : "always"),
     );
   }
 
   #secretsIn({ key, value, field }: ToolSetting, previous: Field | undefined): Span[] {
     if (this.tool.plain?.test(key)) return secretSpans(value, false);
-    return (this.tool.environment?.test(key) ? inDotenv : inSettings)({ ...field, value }, previous);
+    if (this.tool.environment?.test(key)) return inDotenv({ ...field, value }, previous);
+    // A scope's name, such as `@private`, says nothing about its address.
+    const keys = NAMES_REGISTRY.test(key) && /^https?:\/\//.test(value) ? ["registry"] : field.keys;
+    const spans = inSettings({ ...field, keys, value }, previous);
+    const ids = Array.from(value.matchAll(AZURE_ID), ({ 0: id, index }) => String([index, index + id.length]));
+    return spans.filter((span) => !ids.includes(String(span)));
   }
 
   /** Undefined if the value works in a cell as it is. */

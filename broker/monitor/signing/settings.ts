@@ -1,5 +1,6 @@
 // The git settings that choose the signer for one repository. Those that name a key or a program are the user's, since
-// no cell changes them without approval. A cell does choose its branch, its remotes and the repository's `user.email`.
+// no cell changes them without approval. A cell does choose its branch, its remotes, the repository's `user.email`
+// and the name of a new repository.
 import { joinPath, parentPath, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
 import { type ConfigEntry, parseGitConfig } from "../../../policy/git/config-syntax.js";
 import { isHarmlessEntry } from "../../../policy/git/config.js";
@@ -11,7 +12,6 @@ import {
   holdsFor,
   INCLUDE,
   matchesGitGlob,
-  readUsersGitConfig,
   spelledOut,
   type UsersGitEntry,
   type UsersGitFile,
@@ -60,7 +60,7 @@ export function usersSettings({ run }: Cell): Setting[] {
     if (item.found.is === "changeable") return settingsIn(home, item.name, contentAt(item.name), conditions);
     return item.items.flatMap((inner) => flatten(inner, conditions));
   };
-  return (run.signing.usersSettings ??= readUsersGitConfig(run).flatMap((file) => flatten(file, [])));
+  return (run.signing.usersSettings ??= run.usersGit.files.flatMap((file) => flatten(file, [])));
 }
 
 /** Under any condition. What cells of this run have written to the main file is left out, approved or not. */
@@ -94,6 +94,11 @@ function conditionHolds(condition: string, { gitDir, commonDir }: Repository, se
   return remotes.some(({ key, value = "" }) => /^remote\..+\.url$/s.test(key) && matchesGitGlob(glob, value));
 }
 
+/** A cell can make a repository to fit a pattern such as `work/`. A whole path, or the workspace's, is the user's choice. */
+function isFirmCondition({ usersGit }: Run, condition: string): boolean {
+  return /^gitdir(?:\/i)?:\/[^*?[]*(?:\/\*\*)?$/.test(condition) || holdsFor(condition, usersGit.workspaceGitDir);
+}
+
 export function settingsFor(cell: Cell, gitDir: RawPath | undefined): Settings {
   const repository = workingRepository(cell, gitDir);
   const settings = [...usersSettings(cell), ...(repository ? repositorySettings(cell, repository) : [])];
@@ -104,7 +109,7 @@ export function settingsFor(cell: Cell, gitDir: RawPath | undefined): Settings {
   );
   const all = settings.filter(({ conditions }) => conditions.every((condition) => holding.has(condition)));
   const isFirm = (setting: Setting): boolean =>
-    setting.conditions.every((condition) => condition.startsWith("gitdir")) &&
+    setting.conditions.every((condition) => isFirmCondition(cell.run, condition)) &&
     !(setting.isWritable && isHarmlessEntry(setting, () => true));
   return { all, firm: all.filter(isFirm) };
 }

@@ -56,7 +56,7 @@ const APPROVED = builtIn("allow", "signing/approved", "A person has approved thi
 const STEERABLE = builtIn(
   "ask",
   "signing/steerable",
-  "Your settings choose this key by the branch, a remote or the repository's user.email, which a cell can change.",
+  "Your settings choose this key by the branch, a remote, a folder's name or the repository's user.email, which a cell can change.",
   "to have your policy decide, set user.signingKey and gpg.format in the repository",
 );
 const UNLOCK = "if the key is locked, unlock it outside the cell first: with `ssh-add`, or by signing once";

@@ -25,7 +25,7 @@ interface Choice {
 export interface Signer extends Choice {
   /** The user's addresses, in lower case. */
   readonly emails: readonly string[];
-  /** The choice depends on what a cell may change unasked: the branch, a remote, or the repository's `user.email`. */
+  /** The choice depends on what a cell may change unasked, such as the branch or a remote. */
   readonly isSteerable: boolean;
 }
 

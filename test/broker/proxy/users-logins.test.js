@@ -7,7 +7,7 @@ import { webServer } from "../../kernel/egress/servers.js";
 import { openGate } from "./harness.js";
 
 /** The server echoes the last login that it has seen. `answers` are given in turn, and after them nobody is there. */
-async function withLogin(t, asks, { answers = [], rules = () => "", narrow, isAdmitted = true } = {}) {
+async function withLogin(t, asks, { answers = [], rules = () => "", narrow, isAdmitted = true, files } = {}) {
   let last = "";
   const web = await webServer(t, {
     answer: ({ headers }, response) => response.end((last = headers.authorization ?? last)),
@@ -27,7 +27,7 @@ async function withLogin(t, asks, { answers = [], rules = () => "", narrow, isAd
   };
   if (isAdmitted) run.secrets.usersLogins.admit(gate.cell);
   const value = gate.world.decoy;
-  const placeholder = run.secrets.offerLogin({ source: "~/.rc", url: new URL(`${web.url}/corp/`), value, asks });
+  const placeholder = run.secrets.offerLogin({ source: "~/.rc", files, url: new URL(`${web.url}/corp/`), value, asks });
 
   /** "login" or "anonymous" as the server saw the request, or the status if it saw none. */
   async function send(request, { to = web, ...options } = {}) {
@@ -95,6 +95,13 @@ test("no login is used for a cell that does not run the user's commands, or unde
     const narrow = (policy) => ({ ...policy, network: { ...policy.network, barsLogins } });
     assert.equal(await (await withLogin(t, "for-writes", { narrow })).send("/corp/lib"), expected);
   }
+});
+
+test("a login ends when the policy comes to deny its file", async (t) => {
+  const files = ["/var/empty/rc"];
+  const rules = () => `[files]\ndeny = ["${files[0]}"]`;
+  assert.equal(await (await withLogin(t, "for-writes", { files })).send("/corp/lib"), "login");
+  assert.equal(await (await withLogin(t, "for-writes", { files, rules })).send("/corp/lib"), "anonymous");
 });
 
 test("over plain HTTP a login goes only to loopback, and its placeholder tells nothing of it", async (t) => {

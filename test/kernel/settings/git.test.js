@@ -59,6 +59,29 @@ for (const user of USERS)
   });
 
 for (const user of AS_ORDINARY)
+  test(`settings apply by way of symlinks, dots and a .git folder, as ${user.name}`, async (t) => {
+    const world = await makeWorld(t, {
+      user,
+      setup: String.raw`cd; ln -s home ../link; ln -s project work; mkdir -p dotfiles/.git/hooks .config other/{bin,conf}
+        echo '<a>private notes</a>' | tee .config/notes > other/conf/settings.xml; ln -s ~/.config dotfiles/.git/hooks/all
+        echo 'echo hook ran' > dotfiles/.git/hooks/pre-commit; chmod +x dotfiles/.git/hooks/pre-commit; echo notes > ignored
+        printf '[core]\nhooksPath = ~/dotfiles/.git/hooks\nexcludesFile = ~/dotfiles/../ignored\n' > one
+        printf '[alias]\npwd = !echo alias ran\n' > two; printf '[commit]\ntemplate = ~/ignored\n' > project/three
+        printf '[includeIf "gitdir:~/%s/"]\npath = %s\n' project one work two project project/three > .gitconfig
+        mkdir project/bin; cp /bin/true other/bin/mvn; ln -s ~/other/bin/mvn project/bin/mvn`,
+    });
+    const env = { HOME: `${world.root}/link/`, PATH: `${world.workspace}/bin:${world.env.PATH}` };
+    const script = "git pwd; git check-ignore notes; git hook run pre-commit 2>&1";
+    const { code, stdout, stderr } = await world.inCell(`${script}; ! grep -Rl 'private notes' /cellward/settings`, {
+      env,
+    });
+    assert.equal(stdout, "alias ran\nnotes\nhook ran\n", stderr);
+    assert.equal(code, 0);
+    assert.match(stderr, /cells do not get ~\/dotfiles\/.git\/hooks\/all, since that folder holds your other settings/);
+    assert.match(stderr, /a cell could change ~\/project\/three, so cells get no copy/);
+  });
+
+for (const user of AS_ORDINARY)
   test(`hooks run in the cell, and bring no other file along, as ${user.name}`, async (t) => {
     const world = await makeWorld(t, {
       user,

@@ -29,6 +29,8 @@ index-url = https://dev:${weak()}@py.example.test/simple/
 extra-index-url =
     https://${s()}@py2.example.test/simple
     https://dev:${weak()}@py3.example.test/simple
+    https://dev@example.test:${weak()}@py4.example.test/simple
+    https://${weak()}:@py5.example.test/
 proxy = dev:${weak()}@proxy.example.test:3128
 `;
   const cargo = () => `# token = "${weak()}"
@@ -72,7 +74,12 @@ github_token = "${weak()}"
 [env]
 MY_SERVICE = "${weak()}"
 `;
-  const script = () => `// kept-value\ncredentials { password = "${s()}" }\n`;
+  const script = () => `// kept-value, and don't lose ${"ghp_" + s().padEnd(36, "x")}
+maven { url "https://dev:${weak()}@maven.example.test/"; credentials { password = "${s()}" } }
+credentials { username 'dev'; password '${weak()}' }
+credentials(HttpHeaderCredentials) { name = "Private-Token"; value = "${weak()}" }
+System.setProperty("https.proxyPassword", "${weak()}")
+`;
   const list = () => `kept-value\n# api_key = ${s()}\n`;
   return {
     "~/.config/git/ignore": list,
@@ -93,6 +100,7 @@ MY_SERVICE = "${weak()}"
 npmAuthToken: ${weak()}
 npmScopes:
   corp: { npmRegistryServer: "https://r.example.test", npmAuthIdent: "dev:${weak()}" }
+  other: { npmAuthToken: "\${UNSET:-${weak()}}" }
 npmRegistries:
   //b.example.test:
     npmAuthIdent: ${base64(`dev:${s()}`)}
@@ -153,6 +161,7 @@ systemProp.https.proxyPassword=${weak()}
 	id = ${s()}
 [alias]
 	ping = !curl -H 'Authorization: token ${s()}' https://git.example.test
+	pong = !curl -u dev:${weak()} https://git.example.test
 [core]
 	hooksPath = ~/.hooks
 [includeIf "onbranch:other"]

@@ -129,6 +129,7 @@ test("each repository gets the key and the program that the user's settings give
       for name in scoped public literal command manager planted in-workspace locked; do git init -q $name; done
       git config --global --unset user.signingKey; git config --global gpg.ssh.defaultKeyCommand "sh -c 'ssh-add -L | tail -1'"
       git config --global includeIf.gitdir:~/project/scoped/.path scoped; git config -f ~/scoped user.signingKey ~/.ssh/signing
+      git config --global includeIf.gitdir:corp/.path scoped
       git -C public config user.signingKey ~/.ssh/other.pub
       git -C literal config user.signingKey "key::$(cat ~/.ssh/other.pub)"
       printf '#!/bin/sh\\n[ $2 != sign ] || { pwd; env; } > ~/called; exec ssh-keygen "$@"\\n' > ~/manager; chmod +x ~/manager
@@ -144,13 +145,14 @@ test("each repository gets the key and the program that the user's settings give
     `${HELPERS}
     PATH=/usr/bin:/bin
     for name in scoped public literal command manager planted in-workspace locked; do commit $name -C $name; done
+    git init -q corp; commit named -C corp
     commit borrowed -C command -c user.signingKey=${world.home}/.ssh/signing
     object a | ask sign ssh ${world.home}/.ssh/signing $PWD/shipped.git || echo "failed: shipped"`,
     { ...allowing(world), env: { PATH: `${world.workspace}:${world.env.PATH}`, NODE_PATH: world.workspace } },
   );
-  assert.deepEqual(failures(run), ["planted", "in-workspace", "locked", "borrowed", "shipped"], run.stderr);
+  assert.deepEqual(failures(run), ["planted", "in-workspace", "locked", "named", "borrowed", "shipped"], run.stderr);
   assert.match(run.stderr, /ssh-keygen is where a cell could change it[^]*link is where a cell could change it/);
-  assert.match(run.stderr, /unlock it outside the cell/);
+  assert.match(run.stderr, /unlock it outside the cell[^]*signing\/steerable/);
   const signers = { scoped: "signing", public: "other", literal: "other", command: "other", manager: "other" };
   for (const [name, signer] of Object.entries(signers))
     assert.deepEqual(await verdicts(world, 1, name), [`${name} G ${signer}`]);

@@ -10,8 +10,8 @@ const PASSWORD_OPTIONS: readonly (readonly [program: RegExp, option: RegExp])[] 
   [/^(?:sqlcmd|bcp|mosquitto_[ps]ub)$/, /-P {0,8}/y],
   [/^ldap[a-z]+$/, /-w {0,8}/y],
 ];
-/** A word of a command, without its folder, or the end of a command. */
-const WORD = /[^\s"'()/;|&]+|[;|\n]|&&/g;
+/** A word of a command, without its folder or the `!` of a git alias, or the end of a command. */
+const WORD = /[^\s"'()/;|&!]+|[;|\n]|&&/g;
 const PASSWORD = /"([^"]{1,256})"|'([^']{1,256})'|([^\s"']{1,256})/dy;
 
 function passwordAt(text: string, at: number): Span | undefined {

@@ -124,6 +124,8 @@ export function isWorthWatching(name: string, value: string): boolean {
 
 /** Matches `user:password@` in a URL, but not a port followed by a path, as in `host:8080/name@1.0`. */
 const URL_LOGIN = /:\/\/([^\s/@:"']{0,500})(?::(?!\d*\/)([^\s"']{0,2000}))?@/dg;
+/** The user's name is an e-mail address whose `@` is not escaped, as registries and most of their clients allow. */
+const URL_LOGIN_BY_EMAIL = /:\/\/[\w.%+-]{1,64}@[\w.-]{1,255}:([^\s/"']{1,2000})@/dg;
 /** A login with no scheme. A port or Go's `tcp(` tells it from the name of a package, such as `npm:name@1.0`. */
 const BARE_LOGIN =
   /(?<![^\s"'=])[\w.%+@-]{1,64}:(?!\/\/)([^\s"']{1,256})(?<!:)@(?:(?:tcp|unix)?\(|\/|[\w.-]{1,64}:\d{2,5}\b)/dg;
@@ -163,6 +165,7 @@ export function secretSpans(text: string, random: boolean): Span[] {
     add(match, 1, (user) => user.length >= 20 || randomBits(user) >= 40);
     add(match, 2, (password) => password !== "x-oauth-basic");
   }
+  for (const match of text.matchAll(URL_LOGIN_BY_EMAIL)) add(match, 1, () => true);
   if (text.includes("@"))
     for (const match of text.matchAll(BARE_LOGIN)) add(match, 1, (password) => !password.includes("://"));
   for (const match of text.matchAll(ELEMENT)) add(match, 2, () => hasSecretName(match[1] ?? ""));

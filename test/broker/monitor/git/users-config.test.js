@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import os from "node:os";
 import { test } from "node:test";
-import { entriesFor, readUsersGitConfig } from "../../../../dist/broker/monitor/git/users-config.js";
+import { UsersGitConfig } from "../../../../dist/broker/monitor/git/users-config.js";
 
 const policy = { writable: { includes: () => false }, files: { at: () => ({ read: { effect: "allow" } }) } };
 
@@ -21,8 +21,8 @@ test("a conditional include applies where git applies it", (t) => {
     fs.writeFileSync(`${home}/.gitconfig`, `[user]\nname = usual\n[includeIf "gitdir${condition}"]\npath = included\n`);
     const expected = applying.includes(condition) ? "included" : "usual";
     const fromGit = String(execFileSync("git", ["config", "user.name"], { cwd: workspace, env })).trim();
-    const config = readUsersGitConfig({ callerEnv: env, folders: { home }, policy });
-    const ours = entriesFor(config, `${workspace}/.git`).at(-1).value;
+    const config = new UsersGitConfig({ callerEnv: env, folders: { home }, policy }, workspace);
+    const ours = config.entriesFor().at(-1).value;
     assert.deepEqual([fromGit, ours], [expected, expected], condition);
   }
 });
