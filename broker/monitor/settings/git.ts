@@ -1,14 +1,13 @@
 // The user's git settings for a cell, with the files and scripts that they name.
 import { CREDENTIAL_NAME } from "../../../cell-launcher/plan/system-view.js";
 import { beneath, components, joinPath, type RawPath } from "../../../native/binding/raw-path.js";
-import { type ConfigEntry, formatGitConfig, keyParts, parseGitConfig } from "../../../policy/git/config-syntax.js";
+import { type ConfigEntry, formatGitConfig, keyParts } from "../../../policy/git/config-syntax.js";
 import { truePath } from "../../../policy/language/true-path.js";
 import { visiblePath } from "../../protocol/visible.js";
 import { inGitConfig, inSettings } from "../files/masking/choose.js";
 import { plainField, type Span } from "../files/masking/formats/field.js";
 import { hasSecretName, secretSpans } from "../files/masking/secret-values.js";
-import { contentAt } from "../git/host-files.js";
-import { INCLUDE, type UsersGitEntry, type UsersGitFile } from "../git/users-config.js";
+import type { UsersGitEntry, UsersGitFile } from "../git/users-config.js";
 import { type Copies, SETTINGS } from "./copies.js";
 import { buildTemplate } from "./git-template.js";
 import { withLfsHooks } from "./lfs-hooks.js";
@@ -23,14 +22,13 @@ const LEFT_OUT = new RegExp(
   ].join("|"),
   "s",
 );
-const NAMES_FILES = new RegExp(
+export const NAMES_FILES = new RegExp(
   [
     String.raw`^core\.(?:excludesfile|attributesfile)$`,
     String.raw`^(?:commit\.template|mailmap\.file|diff\.orderfile|blame\.ignorerevsfile)$`,
     String.raw`^gpg\.ssh\.(?:allowedsignersfile|revocationfile)$`,
   ].join("|"),
 );
-const NAMES_FOLDER = /^(?:core\.hookspath|init\.templatedir)$/;
 const NAMES_COMMAND =
   /^(?:alias|pager|filter|hook)\.|\.(?:editor|pager|external|command|cmd|textconv|driver|difffilter|fsmonitor)$/;
 /** Git's own settings have many names, hashes and formats that look random. Those of other programs are judged strictly. */
@@ -45,6 +43,8 @@ function secretsIn(key: string, value: string): Span[] {
 }
 
 export class GitCopy {
+  /** The files that git reads in the workspace, since a cell can change them. */
+  readonly uncopied: RawPath[] = [];
   #files = 0;
 
   constructor(private readonly copies: Copies) {}
@@ -56,28 +56,13 @@ export class GitCopy {
     const at = joinPath(SETTINGS, `git/${++this.#files}`);
     if (found.is === "absent") return [];
     if (found.is === "changeable") {
-      this.#tellOfMissing(name, found.path);
+      this.uncopied.push(found.path);
       return [{ key, value: found.path }];
     }
     if (found.is === "unusable") return [{ key, value: this.copies.refuse(name, found.reason, at) }];
     const entries = items.flatMap((item) => ("key" in item ? (this.#shown(item) ?? []) : this.entriesOf(item)));
     if (condition === undefined) return entries;
     return [{ key, value: this.copies.put(at, formatGitConfig(entries)) }];
-  }
-
-  /** Nothing is copied on the word of a file that a cell can change, so git there would quietly go without. */
-  #tellOfMissing(name: RawPath, path: RawPath): void {
-    const { copies } = this;
-    const entries = parseGitConfig(contentAt(path) ?? Buffer.of()) ?? [];
-    const missesSomething = entries.some(({ key, value = "" }) => {
-      const namesFile = NAMES_FILES.test(key) || INCLUDE.test(key) || NAMES_FOLDER.test(key);
-      return key.endsWith(".helper") || (namesFile && /^[~/]/.test(value));
-    });
-    if (missesSomething)
-      copies.run.tell(
-        `a cell could change ${visiblePath(copies.shortName(name))}, so cells get no copy of the ignore files, hooks ` +
-          "and includes that it names, and no login from its helpers",
-      );
   }
 
   #shown({ key, value, source }: UsersGitEntry): ConfigEntry | undefined {

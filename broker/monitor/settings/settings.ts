@@ -1,7 +1,7 @@
 // The settings of the user's tools, as a cell gets them: read-only, and with their secrets replaced.
 import type { GeneratedFile, Link } from "../../../cell-launcher/plan/spec.js";
 import type { Runtime } from "../../../cell-launcher/spawn/runtime.js";
-import { rawPath, type RawPath } from "../../../native/binding/raw-path.js";
+import { joinPath, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
 import type { ConfigEntry } from "../../../policy/git/config-syntax.js";
 import { TOOLS } from "../../../policy/presets/tools.js";
 import type { Run } from "../context.js";
@@ -10,6 +10,7 @@ import type { UsersGitFile } from "../git/users-config.js";
 import { Copies } from "./copies.js";
 import { GitCopy } from "./git.js";
 import type { GitLevels } from "./git-levels.js";
+import { tellOfMissingFiles } from "./git-missing.js";
 import { nameDefaultStores, pnpmInStore } from "./stores.js";
 import { copyTool } from "./tool-copy.js";
 
@@ -48,6 +49,9 @@ export async function copyUsersSettings(run: Run, runtime: Runtime): Promise<Use
   const levels = { system: entriesAt("system"), global: entriesAt("global") };
   const { GIT_TEMPLATE_DIR: template } = run.callerEnv;
   if (template) levels.global.push({ key: "init.templatedir", value: git.template(rawPath(template)) });
+  const { workspaceGitDir } = run.gitConfigs;
+  for (const file of [...git.uncopied, ...(workspaceGitDir ? [joinPath(workspaceGitDir, "config")] : [])])
+    tellOfMissingFiles(copies, file);
   const covers = copies.covers();
 
   const all: CellSettings = {

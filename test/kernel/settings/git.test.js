@@ -66,8 +66,9 @@ for (const user of AS_ORDINARY)
         echo '<a>private notes</a>' | tee .config/notes > other/conf/settings.xml; ln -s ~/.config dotfiles/.git/hooks/all
         echo 'echo hook ran' > dotfiles/.git/hooks/pre-commit; chmod +x dotfiles/.git/hooks/pre-commit; echo notes > ignored
         printf '[core]\nhooksPath = ~/dotfiles/.git/hooks\nexcludesFile = ~/dotfiles/../ignored\n' > one
-        printf '[alias]\npwd = !echo alias ran\n' > two; printf '[commit]\ntemplate = ~/ignored\n' > project/three
+        printf '[alias]\npwd = !echo alias ran\n' > two; printf '[commit]\ntemplate = ~/template\n' > project/three
         printf '[includeIf "gitdir:~/%s/"]\npath = %s\n' project one work two project project/three > .gitconfig
+        touch template attributes; git -C project config core.attributesFile ~/attributes
         mkdir project/bin; cp /bin/true other/bin/mvn; ln -s ~/other/bin/mvn project/bin/mvn`,
     });
     const env = { HOME: `${world.root}/link/`, PATH: `${world.workspace}/bin:${world.env.PATH}` };
@@ -78,7 +79,10 @@ for (const user of AS_ORDINARY)
     assert.equal(stdout, "alias ran\nnotes\nhook ran\n", stderr);
     assert.equal(code, 0);
     assert.match(stderr, /cells do not get ~\/dotfiles\/.git\/hooks\/all, since that folder holds your other settings/);
-    assert.match(stderr, /a cell could change ~\/project\/three, so cells get no copy/);
+    assert.match(
+      stderr,
+      /goes without ~\/template, which \S+\/three names[^]*without \S+\/attributes, which \S+\/.git\/config/,
+    );
   });
 
 for (const user of AS_ORDINARY)

@@ -10,7 +10,7 @@ for (const user of AS_ORDINARY)
   test(`GPG signs with the user's key and verifies in the cell, which gets no secret, as ${user.name}`, async (t) => {
     const world = await gpgWorld(t, {
       user,
-      setup: `git init -q named; git config --global includeIf.gitdir:named/.path named
+      setup: `git init -q named; git config --global includeIf.gitdir:~/project/named/.path named
         git config -f ~/named user.signingKey "$(gpg --with-colons -k other@ | awk -F: '/^fpr/ { print $10 }')!"
         git init -q renamed; git -C renamed config user.name Other; git -C renamed config user.email other@example.test`,
     });
