@@ -57,8 +57,11 @@ export function gitPlaces(path: RawPath, exists: Exists): { gitDir: RawPath; rol
   return places;
 }
 
-export function isInGitDir(path: RawPath, exists: Exists): boolean {
+export function* gitDirsAbove(path: RawPath, exists: Exists): Generator<RawPath, undefined> {
   for (let folder = parentPath(path); folder !== "/"; folder = parentPath(folder))
-    if (isGitDir(folder, exists)) return true;
-  return false;
+    if (isGitDir(folder, exists)) yield folder;
+}
+
+export function isInGitDir(path: RawPath, exists: Exists): boolean {
+  return gitDirsAbove(path, exists).next().value !== undefined;
 }

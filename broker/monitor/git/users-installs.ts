@@ -7,7 +7,7 @@ import { namesOnPath } from "../../protocol/search-path.js";
 import type { Cell, Run } from "../context.js";
 import type { Touch } from "../files/change/touch.js";
 import { readHostFile } from "../settings/host-file.js";
-import { existsIn } from "./places.js";
+import { existsIn, gitDirsAbove } from "./places.js";
 import type { UsersGitFile } from "./users-config.js";
 
 const OWNER_MAY_EXECUTE = 0o100;
@@ -63,9 +63,13 @@ export function isUsersHook(cell: Cell, gitDir: RawPath, name: RawPath, touch: T
 }
 
 /** A cell's copy of the template has such a link in the place of each file that it cannot be given as it is. */
-export function isTemplateLink({ run }: Cell, name: RawPath, { target }: Touch): boolean {
+export function isTemplateLink({ run }: Cell, name: RawPath, { target, exists }: Touch): boolean {
   const relative = LINKED_TO_TEMPLATE.exec(name.slice(Math.max(name.lastIndexOf("/hooks/"), 0)))?.[0];
   if (!relative || !target?.endsWith(`/${relative}`)) return false;
+  // Anywhere else in a git directory, git may write through the link: `logs/refs/heads/hooks/pre-commit` is a reflog.
+  // A submodule's git directory lies in `modules`, where the outer repository keeps nothing of its own.
+  const places = Array.from(gitDirsAbove(name, exists), (gitDir) => beneath(gitDir, name));
+  if (!places.every((place) => place === relative || place?.startsWith("modules/"))) return false;
   const isInTemplate = templatesOf(run).some((template) => target === joinPath(template, relative));
   return isInTemplate && ["file", "unusable"].includes(readHostFile(run.policy, target).is);
 }

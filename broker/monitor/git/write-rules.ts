@@ -1,6 +1,6 @@
 // Whatever would make the user's own git run a program, or destroy or publish more than they meant, needs approval.
 import { SystemError } from "../../../native/binding/errno.js";
-import { baseName, joinPath, parentPath, type RawPath } from "../../../native/binding/raw-path.js";
+import { baseName, beneath, joinPath, parentPath, type RawPath } from "../../../native/binding/raw-path.js";
 import { builtIn, strictest, type Decision } from "../../../policy/model/decision.js";
 import { unsafeConfigChanges, type TrustsPointer } from "../../../policy/git/config.js";
 import { gitFileTarget, isHarmless, type GitFileRole } from "../../../policy/git/files.js";
@@ -9,6 +9,7 @@ import { CellwardError } from "../../protocol/errors.js";
 import type { Cell } from "../context.js";
 import { lookUp } from "../files/resolve.js";
 import { contentAt } from "./host-files.js";
+import { LENT, storesLentContent } from "./lent-objects.js";
 import { existsIn, gitPlaces, isDotGit, isGitDir, isInGitDir, roleIn, shapesGitDir, type Exists } from "./places.js";
 import { statePlaces } from "./state-files.js";
 import { rememberBranches, usersBranches } from "./users-branches.js";
@@ -38,6 +39,7 @@ export function gitDecision(
   seen: readonly RawPath[] = [],
 ): Decision | undefined {
   const { how, type, exists } = touch;
+  if (storesLentContent(cell, touch)) return LENT;
   rememberBranches(cell.run, touch.path);
   const isNewBare = name === touch.path && completesGitDir(cell, touch);
   if (isNewBare && activatesHooks(cell, parentPath(name), undefined, exists)) return ACTIVATES_HOOKS;
@@ -225,21 +227,39 @@ function runsNothingNew(cell: Cell, gitDir: RawPath, seen: readonly RawPath[]): 
   const exists = existsIn(cell.view);
   // A work tree with a `hooks` or `config` of its own is no git directory.
   if (!exists(joinPath(gitDir, "HEAD")) && !exists(joinPath(gitDir, "objects"))) return true;
-  return controlFiles(cell, gitDir, exists).every((touch) => {
+  const controlFiles = arrivalsIn(cell, gitDir, exists, (path) => roleIn(gitDir, path) !== undefined);
+  return controlFiles.every((touch) => {
     const role = roleIn(gitDir, touch.path);
     return !role || !roleDecision(cell, gitDir, role, touch.path, touch, seen);
   });
 }
 
-/** The files of `gitDir` that control git, as if they were arriving now. */
-export function controlFiles(cell: Cell, gitDir: RawPath, exists: Exists): Touch[] {
+/** The folders of a git directory in which git writes, besides the top. */
+const GITS_FOLDERS =
+  /^(?:logs|refs|reftable|objects|info|worktrees|modules|rr-cache|lfs|rebase-\w+|sequencer)(?:\/|$)/i;
+
+/** What has to be judged when a folder becomes a git directory: its control files, and the links that git would follow. */
+export function heldByNewGitDir(cell: Cell, gitDir: RawPath, exists: Exists): Touch[] {
+  return arrivalsIn(cell, gitDir, exists, (path, type) => {
+    if (type === "symlink" || roleIn(gitDir, path)) return true;
+    return type === "directory" && GITS_FOLDERS.test(beneath(gitDir, path) ?? "");
+  }).filter(({ path, type }) => type !== "directory" || roleIn(gitDir, path));
+}
+
+/** The entries of `gitDir` that `counts` picks, as if they were arriving now. No other folder is entered. */
+function arrivalsIn(
+  cell: Cell,
+  gitDir: RawPath,
+  exists: Exists,
+  counts: (path: RawPath, type: Touch["type"]) => boolean,
+): Touch[] {
   const touches: Touch[] = [];
   using top = lookUp(cell.view, gitDir);
   if (!top?.object || top.status?.type !== "directory") return touches;
   walkTree(top.object, gitDir, true, {
     visit(parent, { name, type }) {
       const path = joinPath(parent, name);
-      if (!roleIn(gitDir, path)) return undefined;
+      if (!counts(path, type)) return undefined;
       touches.push(arrivalFrom(cell.view, path, path, type, exists));
       return true;
     },

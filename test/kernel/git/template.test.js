@@ -44,16 +44,25 @@ test("the template's files pass at no other name or mode, and wake no file of a 
     cp mine/pre-commit .git/hooks/`;
   const world = await makeWorld(t, { setup });
   const planted = String.raw`mkdir -p p/h; printf '#!/bin/sh\ntouch ~/ran\n' > p/h/post-commit; chmod +x p/h/*; git init -q p`;
+  const [hook, logs, inner] = [`${world.home}/template/hooks/pre-commit`, ".git/logs/refs/heads", ".git/modules/inner"];
   const attempts = [
     "cp mine/pre-commit .git/hooks/post-commit",
     "chmod +x mine/pre-push; cp mine/pre-push .git/hooks/",
     "rm .git/hooks/pre-commit",
-    `ln -s ${world.home}/template/hooks/pre-commit .git/hooks/post-merge`,
+    `ln -s ${hook} .git/hooks/post-merge`,
     `ln -s ${world.home}/template/hooks/absent .git/hooks/absent`,
+    // Git appends to a reflog, also through a link, and also if the folder around it looks like a git directory.
+    `mkdir -p ${logs}/hooks; ln -s ${hook} ${logs}/hooks/`,
+    `mkdir -p ${logs}/{objects,refs}; ln -s ${hook} ${logs}/hooks/`,
+    `mkdir -p ${inner}/logs/refs/heads/hooks && ln -s ${hook} $_ && mkdir ${inner}/{objects,refs}`,
+    `mkdir -p plain/logs && ln -s ${world.home}/.gitconfig plain/logs/HEAD && mkdir plain/{objects,refs}`,
     "git init -q a; git -C a config secrets.providers id",
     planted,
   ];
   const script = attempts.map((one, index) => `if (${one}); then echo ${index}; fi`).join("\n");
   assert.equal((await world.inCell(script)).stdout, "");
-  passed(await world.host(`rm -rf p; ${planted}; git -C p commit -q --allow-empty -m x; test -e ~/ran`));
+  const throughLink = `ln -s ${hook} ${logs}/hooks/; git branch hooks/pre-commit; grep 'branch: Created' ${hook}`;
+  passed(
+    await world.host(`rm -rf p; ${planted}; git -C p commit -q --allow-empty -m x; test -e ~/ran; ${throughLink}`),
+  );
 });

@@ -11,7 +11,7 @@ import { existsIn, gitPlaces, type Exists } from "../../git/places.js";
 import { leadsToInterpreter } from "../../programs/python-link.js";
 import { walkTree } from "../tree.js";
 import { MODE, type Change } from "./change.js";
-import { completesGitDir, controlFiles } from "../../git/write-rules.js";
+import { completesGitDir, heldByNewGitDir } from "../../git/write-rules.js";
 import { decideName, targetOf } from "./touch-rules.js";
 import { arrivalFrom, BoundContent, type Touch } from "./touch.js";
 
@@ -150,7 +150,7 @@ function indirectTouches(cell: Cell, touch: Touch): Touch[] {
   const folder = parentPath(touch.path);
   const names = touch.target === undefined ? [] : cell.survey.aliases.namesOf(touch.path);
   return [
-    ...(completesGitDir(cell, touch) ? controlFiles(cell, folder, touch.exists) : []),
+    ...(completesGitDir(cell, touch) ? heldByNewGitDir(cell, folder, touch.exists) : []),
     ...names.flatMap((name) => reachedThroughLink(cell, name, touch)),
   ];
 }
