@@ -57,10 +57,10 @@ function wordsIn(text: string): Word[] | undefined {
 }
 
 /**
- * The command that does the same as `text` without a shell. Leading assignments become arguments of `env`. Undefined
- * for a string with an expansion, a redirection, a substitution or a second command.
+ * The command that does the same as `text` without a shell. `exported` and leading assignments become arguments of
+ * `env`. Undefined for a string with an expansion, a redirection, a substitution or a second command.
  */
-export function simpleCommand(text: string): string[] | undefined {
+export function simpleCommand(text: string, exported: readonly string[] = []): string[] | undefined {
   const words = wordsIn(text) ?? [];
   const start = words.findIndex(({ unquoted }) => !ASSIGNMENT.test(unquoted));
   const name = words[start]?.value;
@@ -69,20 +69,49 @@ export function simpleCommand(text: string): string[] | undefined {
   const values = words.map(({ value }) => value);
   // Each shell's `echo` agrees with the program, except about backslashes and long options.
   if (name === "echo" && values.some((value) => /\\|^--/.test(value))) return undefined;
-  return start > 0 ? ["env", ...values] : values;
+  return start > 0 || exported.length > 0 ? ["env", ...exported, ...values] : values;
 }
 
-const CLAUDE_CODE_ENDING = /(?<noInput> < \/dev\/null)? && pwd -P >\| \S*\/claude-\w+-cwd$/;
+/** Each `NAME=value` of a script. Undefined if it does anything but export literal values. */
+function exportsIn(script: string): string[] | undefined {
+  const exported: string[] = [];
+  for (const line of script.split("\n").filter((one) => !/^[ \t]*(?:#|$)/.test(one))) {
+    const [command, ...words] = wordsIn(line) ?? [];
+    if (command?.unquoted !== "export" || !words.every(({ unquoted }) => ASSIGNMENT.test(unquoted))) return undefined;
+    for (const { value } of words) exported.push(value);
+  }
+  return exported;
+}
+
+/** With a snapshot of the shell, and without one. */
+const CLAUDE_CODE_BEGINNING =
+  /^(?:source \S+ 2>\/dev\/null \|\| true|\$\{BASH_VERSINFO.*?\/coredump_filter; \} 2>\/dev\/null \|\| :; \}) && /;
+const CLAUDE_CODE_AFTER_HOOKS = "\n: && ";
 const CLAUDE_CODE_EVAL = " && eval ";
+const CLAUDE_CODE_ENDING = /(?<noInput> < \/dev\/null)? && pwd -P >\| \S*\/claude-\w+-cwd$/;
+
+export interface WrappedString {
+  readonly text: string;
+  /** Each `NAME=value` that hooks have exported. */
+  readonly exported: readonly string[];
+  readonly hasNoInput: boolean;
+}
 
 /**
- * Claude Code prepares the shell, passes its model's string to `eval`, and then saves the working folder. One program
- * cannot change that folder, and Claude Code does without the file.
+ * Claude Code sources a snapshot of the shell, runs the lines that its hooks have written to `CLAUDE_ENV_FILE`, and sets
+ * options. It then passes its model's string to `eval`, and saves the working folder. One program cannot change that
+ * folder, and Claude Code does without the file. Undefined if the hooks' lines need a shell.
  */
-export function insideClaudeCodesWrapper(wrapper: string): { text: string; hasNoInput: boolean } | undefined {
+export function insideClaudeCodesWrapper(wrapper: string): WrappedString | undefined {
   const ending = CLAUDE_CODE_ENDING.exec(wrapper);
   const start = wrapper.indexOf(CLAUDE_CODE_EVAL);
   if (!ending || start < 0) return undefined;
   const [word, ...more] = wordsIn(wrapper.slice(start + CLAUDE_CODE_EVAL.length, ending.index)) ?? [];
-  return word && more.length === 0 ? { text: word.value, hasNoInput: ending.groups?.noInput !== undefined } : undefined;
+  // Only the hooks put a line break before the `eval`.
+  const before = wrapper.slice(0, start).replace(CLAUDE_CODE_BEGINNING, "");
+  const hooksEnd = before.lastIndexOf("\n");
+  if (hooksEnd >= 0 && !before.startsWith(CLAUDE_CODE_AFTER_HOOKS, hooksEnd)) return undefined;
+  const exported = hooksEnd < 0 ? [] : exportsIn(before.slice(0, hooksEnd));
+  if (!word || more.length > 0 || !exported) return undefined;
+  return { text: word.value, exported, hasNoInput: ending.groups?.noInput !== undefined };
 }

@@ -75,10 +75,22 @@ test("Claude Code's wrapper gives back any string of its model", () => {
   fc.assert(
     fc.property(text, fc.boolean(), (one, hasNoInput) => {
       const found = insideClaudeCodesWrapper(wrap(one, hasNoInput ? " < /dev/null" : ""));
-      assert.deepEqual(found, { text: one, hasNoInput });
+      assert.deepEqual(found, { text: one, exported: [], hasNoInput });
     }),
     { seed: 5 },
   );
   for (const other of ["eval 'a'", "b && eval 'a'", wrap("a", " b"), wrap("a", " < x"), `${wrap("a", "")}; b`])
     assert.equal(insideClaudeCodesWrapper(other), undefined, other);
+});
+
+test("what Claude Code's hooks export goes with the program, or the shell stays", () => {
+  const unwrap = (lines) =>
+    insideClaudeCodesWrapper(
+      `source /s.sh 2>/dev/null || true && ${lines}\n: && shopt -u extglob && eval 'CI=2 a' && pwd -P >| /tmp/claude-1f-cwd`,
+    );
+  const { text, exported } = unwrap(`export CI=1 TZ='a b'\n\n# a comment\n  export PORT="3000"`);
+  assert.deepEqual(simpleCommand(text, exported), ["env", "CI=1", "TZ=a b", "PORT=3000", "CI=2", "a"]);
+  const needShell = ['export PATH="x:$PATH"', ". venv/bin/activate", "unset CI", "export CI", "export -n CI=1", "CI=1"];
+  for (const lines of [...needShell, "export TZ='a\nb'", "export CI=1; b", 'true && eval "$(direnv export bash)"'])
+    assert.equal(unwrap(lines), undefined, lines);
 });
