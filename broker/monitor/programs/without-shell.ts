@@ -49,7 +49,7 @@ export function resolveRequest(
   const asGiven = owner.own(resolveCommand(view, policy, systemPath, command));
   const written = policy.programs.restricts ? stringOfShell(policy, asGiven) : undefined;
   const wrapped = written !== undefined && command.isFromAgent ? insideClaudeCodesWrapper(written) : undefined;
-  const argv = simpleCommand(wrapped?.text ?? written ?? "") as RawPath[] | undefined;
+  const argv = simpleCommand(wrapped?.text ?? written ?? "", wrapped?.exported) as RawPath[] | undefined;
   const inner = owner.own(
     argv &&
       unless([...UNRESOLVED, "ENOEXEC"], () =>

@@ -154,14 +154,31 @@ urllib.request.urlopen("${model.url}/v1/messages", json.dumps({"result": seen["c
     assert.match(stderr, /canary \S+\.env:API_TOKEN[^]*that is a decoy.*lend = \["\.env"\]/);
   });
 
-  test("git stores neither a lent file nor a copy of it", async (t) => {
-    const world = await makeWorld(t, { setup: "echo API_TOKEN=$DECOY > .env" });
-    const script = `echo b > b; git add -A; git commit -qm plain; cp .env copy; git add copy
-      git update-index --add --cacheinfo 100644,$(git hash-object -w --no-filters .env),.env; git commit -qm forced`;
+  test("git stores neither a lent file nor a copy of it, and goes on storing the example that one was copied from", async (t) => {
+    const setup = `echo API_TOKEN=$DECOY > .env; echo API_TOKEN=change-this > example; cp example .env.test
+      git add example; git commit -qm example`;
+    const world = await makeWorld(t, { setup });
+    const script = `echo b > b; git mv example renamed; git add -A; git commit -qm plain; cp .env copy
+      for store in "add copy" "stash -u" "hash-object -w --no-filters .env"; do git $store || echo stopped; done`;
+    const { stdout, stderr } = await world.inCell(script, { flags: world.policy('[files]\nlend = [".env*"]') });
+    assert.equal(stdout, "stopped\n".repeat(3));
+    assert.match(stderr, /hidden\/lent[^]*list it in \.gitignore/);
+    const stored = passed(await world.host("git ls-tree --name-only main; git cat-file --batch-all-objects --batch"));
+    assert.ok(stored.includes("\nrenamed\n") && !stored.includes(world.decoy), stored);
+    assert.equal(world.read("copy"), `API_TOKEN=${world.decoy}\n`);
+  });
+
+  test("content that git had stored before is taken out, and no ref keeps it", async (t) => {
+    const world = await makeWorld(t, { setup: "echo API_TOKEN=$DECOY > .env; git hash-object -w .env" });
+    const script = `stage() { git update-index --add --cacheinfo 100644,$(git hash-object -w --stdin),$1; }
+      echo plain | stage b; echo protected | stage .envrc; stage copy < .env; stage .env < .env; git commit -qm forced`;
     const { stderr } = await world.inCell(script, { flags: world.policy(LEND) });
-    assert.match(stderr, /taken out +copy from main/);
-    const stored = passed(await world.host("git log -p main; git diff --cached"));
-    assert.ok(stored.includes("plain") && !stored.includes(world.decoy), stored);
+    assert.match(stderr, /taken out +copy, \.env from main: the real content of a lent file/);
+    const [all, main] = passed(await world.host("git log -p --all; echo ====; git diff --cached; git log -p")).split(
+      "====",
+    );
+    assert.ok(all.includes("+protected") && main.includes("+plain") && !main.includes("+protected"), all);
+    assert.ok(!(all + main).includes(world.decoy), all);
     assert.equal(world.read(".env"), `API_TOKEN=${world.decoy}\n`);
   });
 

@@ -1,6 +1,6 @@
 // `[files] lend`: which hidden files the user's commands read as they are, and what the witness has to know of them.
 // It also tells the user when a command would have needed a file that is not lent.
-import { beneath, type RawPath } from "../../../../native/binding/raw-path.js";
+import { beneath, parentPath, type RawPath } from "../../../../native/binding/raw-path.js";
 import type { Status } from "../../../../native/binding/status.js";
 import type { Decision, RuleRef } from "../../../../policy/model/decision.js";
 import type { FileRules } from "../../../../policy/model/files.js";
@@ -9,6 +9,8 @@ import { isService } from "../../../protocol/proxy/witness.js";
 import { firstOf, visible, visiblePath } from "../../../protocol/visible.js";
 import { hashesOf } from "../../../../policy/git/hash.js";
 import type { RunAudit } from "../../audit/run-audit.js";
+import { findRepository } from "../../git/repository.js";
+import { trackedFiles } from "../../git/tracked.js";
 import type { Witness } from "../../secrets/witness.js";
 import { sourceName } from "../masking/decoy.js";
 import { loginTexts, revealingTexts } from "../masking/lent-values.js";
@@ -139,7 +141,14 @@ export class Loans {
     );
     witness.serve(path, served);
     this.#lent.add(path);
-    if (mask.fields.length > 0 && content.length > 0) for (const hash of hashesOf(content)) this.#blobs.add(hash);
+    if (mask.fields.length > 0 && content.length > 0) this.#keepFromGit(path, hashesOf(content));
+  }
+
+  /** A file is often a plain copy of a tracked one, such as `.env.example`. Git must go on storing that. */
+  #keepFromGit(path: RawPath, hashes: readonly string[]): void {
+    const repository = findRepository(parentPath(path));
+    const tracked = repository ? [...trackedFiles(repository).blobs.values()] : [];
+    if (!hashes.some((hash) => tracked.includes(hash))) for (const hash of hashes) this.#blobs.add(hash);
   }
 
   #withhold(path: RawPath, name: RawPath, mask: Mask): void {

@@ -11,10 +11,10 @@ import type { GitWatch } from "./watch/git-watch.js";
 export interface GitReport {
   /**
    * Files that were removed from commits or indexes, keyed by where the original is kept: their paths, which of them
-   * are hidden files, and the refs or index that they were removed from.
+   * are hidden files, and the refs or index that they were removed from. The content of lent files is kept nowhere.
    */
   readonly removed: Map<
-    string,
+    string | undefined,
     { readonly paths: Set<RawPath>; readonly hidden: Set<RawPath>; readonly from: Set<string> }
   >;
   /** By path: a commit that contains an unapproved version of the file, and that the guard does not rewrite. */
@@ -40,7 +40,7 @@ export interface GuardState {
   readonly overwritten: Overwritten;
   /** Entries that a person refused. They are not asked about again. */
   readonly refused: Set<string>;
-  /** Entries that are already saved in a commit under `refs/cellward`. */
+  /** Entries that are already taken out and reported, and saved under `refs/cellward` if they may be. */
   readonly kept: Set<string>;
   /** Commits that have already been looked up on the remotes. */
   readonly lookedUp: Set<string>;

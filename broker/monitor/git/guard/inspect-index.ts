@@ -116,10 +116,13 @@ async function unstage(
     rights: ({ files }) => ({ files }),
   });
 
-  const unsaved = entries.filter((entry) => !state.kept.has(keyOf(entry)));
+  const unreported = entries.filter((entry) => !state.kept.has(keyOf(entry)));
+  const lent = unreported.filter(({ isLent }) => isLent);
+  const unsaved = unreported.filter(({ isLent }) => !isLent);
   const keptAt = unsaved.length > 0 ? await keepEntries(check, unsaved) : undefined;
   await install(check, index, version, Buffer.from(edited, "latin1"));
   if (keptAt) reportRemoved(check, keptAt, "the index", unsaved);
+  if (lent.length > 0) reportRemoved(check, undefined, "the index", lent);
 }
 
 /**

@@ -38,7 +38,10 @@ export async function inspectRefs(check: Check, refs: RefTexts): Promise<Problem
     examined.unapproved.map(({ commit = "" }) => commit),
   );
   trustCleanTips(check, refs, examined, tainted);
-  const problem = await planFor(check, refs, examined, tainted);
+  // Lent content goes first, in a step of its own, so that the commits which are saved in the next step lack it.
+  const lent = examined.unapproved.filter(({ isLent }) => isLent);
+  const first = lent.length > 0 ? await planFor(check, refs, { ...examined, unapproved: lent }, tainted) : undefined;
+  const problem = first ?? (await planFor(check, refs, examined, tainted));
   if (problem) return problem;
   reportRemaining(check, refs, examined);
   for (const [name, text] of changed) notes.set("good", name, text);

@@ -9,6 +9,7 @@ import { decideTouch } from "../../files/change/touch-rules.js";
 import { BoundContent, type Touch } from "../../files/change/touch.js";
 import { contentOf } from "../../files/content.js";
 import { lookUp, type HeldFile } from "../../files/resolve.js";
+import { LENT } from "../lent-objects.js";
 import { existsIn, shapesGitDir, type Exists } from "../places.js";
 import { findRepository } from "../repository.js";
 import { UNRESOLVED } from "../../../protocol/search-path.js";
@@ -22,12 +23,6 @@ export const SUBMODULE = "160000";
 export const SYMLINK = "120000";
 
 const DECOY = builtIn("deny", "hidden/decoy", "This is the stand-in for a hidden file, and would replace its secrets.");
-const LENT = builtIn(
-  "deny",
-  "hidden/lent",
-  "This is the real content of a lent file.",
-  "leave it out, or commit it yourself",
-);
 
 /** An entry that a checkout may not write without an approval. */
 export interface Unapproved extends Listed {
@@ -39,6 +34,8 @@ export interface Unapproved extends Listed {
   /** The content that it would replace, as a cell sees it: for a hidden file, the decoy. */
   readonly before: Buffer | undefined;
   readonly isHidden: boolean;
+  /** It is the real content of a lent file, so no ref may keep it. */
+  readonly isLent: boolean;
 }
 
 export async function findUnapproved(check: Check, entries: readonly Listed[]): Promise<Unapproved[]> {
@@ -107,7 +104,8 @@ function judgeAt(cell: Cell, path: RawPath, entry: Listed, content: Buffer | und
     content: content && entry.mode !== SYMLINK ? new BoundContent(() => content) : undefined,
     target: content && entry.mode === SYMLINK ? rawPath(content) : undefined,
   };
-  return { ...entry, path, decision: decide(cell, touch, entry), content, before, isHidden: hidden !== undefined };
+  const decision = decide(cell, touch, entry);
+  return { ...entry, path, decision, content, before, isHidden: hidden !== undefined, isLent: decision === LENT };
 }
 
 function decide(cell: Cell, touch: Touch, { hash }: Listed): Decision {

@@ -22,7 +22,12 @@ export interface Unchecked {
 
 export type Problem = UnapprovedFiles | Unchecked;
 
-export function reportRemoved(check: Check, keptAt: string, from: string, entries: readonly Unapproved[]): void {
+export function reportRemoved(
+  check: Check,
+  keptAt: string | undefined,
+  from: string,
+  entries: readonly Unapproved[],
+): void {
   const { removed } = check.state.shared.report;
   const item = removed.get(keptAt) ?? { paths: new Set(), hidden: new Set(), from: new Set() };
   removed.set(keptAt, item);

@@ -1,4 +1,5 @@
-// Moves local refs off commits that are not approved or not checked. Each such commit is saved under `refs/cellward`.
+// Moves local refs off commits that are not approved or not checked. Each such commit is saved under `refs/cellward`,
+// unless it has a lent file's content: `git push --mirror` sends those refs too.
 import { keyOf } from "./watch/index-versions.js";
 import { hashesIn, type RefTexts } from "./watch/refs.js";
 import { STASH_LOG } from "../state-files.js";
@@ -46,7 +47,10 @@ export async function rewriteRefs(
     const moved = hashesIn(name, text).filter((hash) => rewritten.has(hash) || isBranch(name));
     const replacementOf = (hash: string): string => (moved.includes(hash) && made.get(hash)) || hash;
     const keptAt = [];
-    for (const hash of moved) keptAt.push([hash, await saveCommit(check, hash)] as const);
+    for (const hash of moved) {
+      const hasLent = removedBy(hash).some(({ isLent }) => isLent);
+      keptAt.push([hash, hasLent ? undefined : await saveCommit(check, hash)] as const);
+    }
     const next = text.replace(/\b[0-9a-f]{40,64}\b/gi, (hash) => replacementOf(hash.toLowerCase()));
     await replaceRef(check, name, text, next);
     for (const [hash, ref] of keptAt) {

@@ -18,6 +18,7 @@ export function gitRows(
       files.size > 0
         ? [`${firstOf([...files], name, NAMED_IN_GIT)} from ${firstOf([...from], (place) => short(place))}: ${why}`]
         : [];
+    if (ref === undefined) return row(new Set([...paths, ...hidden]), "the real content of a lent file");
     return [
       ...row(paths, `protected, and not approved. To get a file back: \`git checkout ${ref} -- FILE\``),
       ...row(hidden, `a checkout of the cell's version would have replaced your secrets. It is kept in ${ref}`),
