@@ -41,6 +41,28 @@ function unescaped(parent: Layer): Layer | undefined {
   return { bytes, inMessage, open: parent.open };
 }
 
+/** Also those that erase or move the cursor. Compressed data would often match a wider pattern, and be searched twice. */
+// eslint-disable-next-line no-control-regex
+const COLOUR_CODES = /(?:\x1b\(B)?\x1b\[[\d;:?]{0,40}[A-Khlm]/g;
+
+/** A colour code ends in a letter, and so would join the word after it. `grep --color` also puts some inside a word. */
+function withoutColours(parent: Layer): Layer | undefined {
+  if (!parent.bytes.includes("\x1b[")) return undefined;
+  const marks = [0, 0];
+  let removed = 0;
+  const text = parent.bytes.toString("latin1").replace(COLOUR_CODES, (codes: string, at: number) => {
+    if (marks.at(-2) === at - removed) marks.length -= 2;
+    marks.push(at - removed, at + codes.length);
+    removed += codes.length;
+    return "";
+  });
+  if (removed === 0) return undefined;
+  const origin = originBy(Uint32Array.from(marks), 2);
+  const inMessage = ({ start, end, forms }: Span): Span =>
+    parent.inMessage({ start: origin(start), end: origin(end - 1) + 1, forms });
+  return { bytes: Buffer.from(text, "latin1"), inMessage, open: parent.open };
+}
+
 /** The digit values of the long runs of one encoding. `marks` has for each line: its place, its origin, its length. */
 interface Runs extends Layer {
   readonly encoding: Encoding;
@@ -117,6 +139,8 @@ export class Peeling {
   /** `starts` are the places at which a message begins. */
   all(layer: Layer, starts: readonly number[], depth = 0): void {
     const levels = this.text(layer);
+    const uncoloured = withoutColours(levels.at(-1) ?? layer);
+    if (uncoloured) this.visit(uncoloured);
     const inflating = depth < WITNESS_LIMITS.compressionLevels;
     if (inflating) {
       for (const start of starts) this.enter(layer, this.inflater.guessed(layer.bytes, start), depth);

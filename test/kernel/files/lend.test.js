@@ -36,18 +36,20 @@ describe("lend", { concurrency: 2 }, () => {
   for (const user of AS_ORDINARY)
     test(`a command reads the real file, and no tool gives the model a value, as ${user.name}`, async (t) => {
       const world = await makeWorld(t, { user });
-      const real = `API_TOKEN=${world.decoy}\n${WEAK}`;
+      const real = `API_TOKEN=${world.decoy}\n${WEAK}MAIL_PASSWORD=grün#T3e\n`;
       world.write(".env", real);
       world.write(".env.production", real.replace("API_TOKEN=", "OTHER=x"));
       const { call } = await connectTools(world, { flags: world.policy(LEND) });
 
       const script = `sha256sum .env .env.production; cat .env; set -a; . ./.env; echo $ADMIN_PASSWORD $PARTNER
         node -p 'JSON.stringify({ PIN: process.env.PIN, DB_PASSWORD: process.env.DB_PASSWORD })'
+        grep --color=always -E 'fish|PIN' .env; printf '\\033[32m%s\\033[0m\\n' $ADMIN_PASSWORD
+        python3 -c 'import json, os; print(json.dumps(os.environ["MAIL_PASSWORD"]))'
         echo $API_TOKEN | base64; cp .env copy.txt; echo "postgres listens on $PORT"`;
       const { text } = await call("run", { command: script });
       assert.ok(text.includes(digest(real)) && !text.includes(digest(world.read(".env.production"))), text);
       assert.match(text, /PORT=3000[^]*postgres listens on 3000/);
-      assert.doesNotMatch(text, /"postgres"/);
+      assert.doesNotMatch(text, /"postgres"|sword|4711\n|#T3e/);
 
       const decoy = (await call("read_file", { path: ".env" })).text;
       const found = (

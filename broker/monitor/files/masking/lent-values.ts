@@ -29,7 +29,14 @@ export function revealingTexts(field: MaskedField, mask: Mask): string[] {
   const key = name.split(".").at(-1);
   const inPlace = secrets[0] !== value ? [value] : key ? [`${key}=${value}`, `${key}=${written}`] : [];
   const telling = alone.filter((secret) => isTelling(secret, field, mask));
-  return [...new Set([...telling, ...(secrets.every((secret) => telling.includes(secret)) ? [] : inPlace)])];
+  const texts = [...telling, ...(secrets.every((secret) => telling.includes(secret)) ? [] : inPlace)];
+  return [...new Set([...texts, ...texts.flatMap(inLatin1)])];
+}
+
+/** The detector reads JSON's `\u00e4` as one byte, where the file has two. */
+function inLatin1(utf8: string): string[] {
+  const text = Buffer.from(utf8, "latin1").toString();
+  return /[\u0100-\uffff]/.test(text) ? [] : [text];
 }
 
 /** What a client may send of a field when it logs in. A URL's password goes without its escapes. */
