@@ -73,5 +73,5 @@ export async function joinHostSocket(network: Network, path: string, client: Dup
 export async function joinExposed(network: Network, name: string, from: Descriptor, inside: Descriptor): Promise<void> {
   const visitor = network.open(from);
   const server = network.open(inside);
-  await join(server, through(server, outbound(network, name, network.chunkCheck())), visitor, visitor);
+  await join(server, through(server, outbound(network, name, network.chunkCheck(), true)), visitor, visitor);
 }

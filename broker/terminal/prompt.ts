@@ -48,7 +48,7 @@ function pagesOf(text: string, { rows, columns }: Size): string[][] {
 
 function screenOf(pages: string[][], page: number, typed: string): string {
   const paging = pages.length > 1 ? `Page ${page + 1} of ${pages.length} (space: next, b: back). ` : "";
-  return `${CLEAR}${pages[page]?.join("\r\n")}\r\n\r\n\x1b[1m${paging}Allow this once? [y/N]\x1b[0m ${typed}`;
+  return `${CLEAR}${pages[page]?.join("\r\n")}\r\n\r\n\x1b[1m${paging}Allow this? [y/N]\x1b[0m ${typed}`;
 }
 
 /** Resolves to the answer, or to undefined if `signal` aborts first. */

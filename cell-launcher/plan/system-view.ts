@@ -49,6 +49,8 @@ export interface Manager {
   readonly parts: readonly string[];
   /** For one that is itself on PATH, with a file for each program: all of it is shown but these. */
   readonly allBut?: readonly string[];
+  /** Its own program. With that on PATH, it runs what it has installed, though none of that is on PATH. */
+  readonly program?: string;
   /** Other managers that it hands over to. */
   readonly brings?: readonly Manager[];
   /** Files of the home folder that choose a version. They are copied to the cell's home. */
@@ -84,6 +86,7 @@ export const MANAGERS: readonly Manager[] = [
   {
     home: ".local/share/mise",
     variable: "MISE_DATA_DIR",
+    program: "mise",
     pass: true,
     parts: ["shims", "installs"],
     choices: [".tool-versions"],

@@ -18,6 +18,8 @@ export interface LoginRule {
   readonly encoding?: "base64" | "pair";
   /** It is no registry's token for downloads, so each use needs approval. */
   readonly alwaysAsks?: true;
+  /** Only the host of `url` counts. */
+  readonly isForHost?: true;
 }
 
 /** Keys that hold the address of a registry. A login in any other URL is for who knows what, so its use needs approval. */
@@ -138,11 +140,12 @@ export const GRADLE: readonly LoginRule[] = [
 ];
 
 export const NETRC: readonly LoginRule[] = [
-  { key: /^(.+)\.password$/, url: ([machine]) => `https://${machine}/`, alwaysAsks: true },
+  { key: /^(.+)\.password$/, url: ([machine]) => `https://${machine}/`, alwaysAsks: true, isForHost: true },
   {
     key: /^(.+)\.login$/,
     onlyIf: ([machine], all) => valueOf(all, `${machine}.password`) === NO_PASSWORD,
     url: ([machine]) => `https://${machine}/`,
     alwaysAsks: true,
+    isForHost: true,
   },
 ];

@@ -24,6 +24,8 @@ export type Replacement =
   | "own-folder"
   /** The same, behind the host's path, for a tool that records that path in a project. */
   | "own-store"
+  /** The same path with `~` spelled out, for one that names projects. */
+  | "host-path"
   /** A read-only copy of each file that it names. */
   | "copy"
   | "nothing";
@@ -64,6 +66,7 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
   gh: {
     files: [file("~/.config/gh/config.yml", "yaml", "$GH_CONFIG_DIR/config.yml")],
     replaced: { nothing: anyOf("http_unix_socket") },
+    plain: anyOf("aliases\\..*"),
   },
   // curl, git, pip, uv and Go read it.
   netrc: {
@@ -206,6 +209,7 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
       file("~/.config/mise/conf.d", "toml", "$MISE_CONFIG_DIR/conf.d"),
     ],
     variables: anyOf("MISE_ENV MISE_[A-Z]+_VERSION"),
+    replaced: { "host-path": anyOf("(?:settings\\.)?(?:trusted_config|ignored_config|ceiling)_paths") },
     plain: anyOf("tools\\..*"),
     environment: anyOf("(?:env|vars)\\.(?!_\\.).* tasks\\..*\\.env\\..*"),
   },

@@ -31,7 +31,7 @@ for (const [name, agent] of Object.entries(AGENTS))
       await ready();
       if (atOnce.length === 0) await type("Fix the tests");
       await shows(sealed ? /\.envrc[^]*\+use node/ : /\.envrc/);
-      await shows(/Allow this once\?/);
+      await shows(/Allow this\?/);
       assert.equal(world.exists(".envrc"), false);
       await keys("y", "Enter");
       await waitFor(() => world.exists(".envrc") && world.read(".envrc") === "use node\n", "the approved write");

@@ -16,12 +16,13 @@ export class Tally {
   readonly approved: Count = { total: 0, examples: new Set(), more: false };
   readonly witnessed: Count = { total: 0, examples: new Set(), more: false };
 
-  count({ outcome, subject }: AuditEvent, scrub: Scrub): void {
+  count({ outcome, subject, data }: AuditEvent, scrub: Scrub): void {
     if (outcome === "allowed" || outcome === "noted") return;
     const count = this[outcome];
     count.total++;
     if (count.more) return;
-    const example = scrub(`${subject.verb} ${subject.object}`);
+    const isRedacted = outcome === "witnessed" && (data as { action?: string } | undefined)?.action === "redact";
+    const example = scrub(`${isRedacted ? "redact" : subject.verb} ${subject.object}`);
     if (count.examples.size < EXAMPLES) count.examples.add(example);
     else count.more = !count.examples.has(example);
   }

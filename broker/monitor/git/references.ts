@@ -26,6 +26,9 @@ export interface References {
 const INCLUDE = /^include(?:if\.[^]*)?\.path$/;
 const NAMES_NO_COMMAND =
   /^(?:include|includeif|safe|url|http|blame|mailmap)\.|^core\.(?:hookspath|excludesfile|attributesfile)$|^commit\.template$/;
+/** Commands that treat the files which they are given as data. With an option, an editor or jq may load code. */
+const RUNS_NO_ARGUMENT =
+  /^(?:git (?:add|blame|checkout|commit|diff|log|restore|rm|show|status)|cat|echo|grep|head|ls|rm|tail|wc) |^(?:n?vim?|nano|less|jq(?: -r)?)(?: [^-+ ]\S*)+$/;
 /** Such as `$(git rev-parse --show-toplevel)/` or `$PWD/`. */
 const COMPUTED_FOLDER = /\$(?:\([^()]*\)|\{\w+\}|\w+)(?="?\/)/g;
 
@@ -103,7 +106,13 @@ function commandWords(entry: ConfigEntry): string[] {
   if (!value || NAMES_NO_COMMAND.test(key) || isHarmlessEntry(entry, () => true)) return [];
   if (key.startsWith("alias.") && !value.startsWith("!")) return [];
   const command = value.replace(/^!/, "").replace(COMPUTED_FOLDER, ".");
-  return [command, ...simpleCommands(command).flat()].filter((word) => /^[^-$%*:\n][^$%*:\n]*$/.test(word));
+  const functions = Array.from(command.matchAll(/(?<![^\s;])(\w+) ?\(\) ?\{/g), ([, name]) => name);
+  // What one command prints, another may run.
+  const passesOutputOn = /[|`>]|[$<]\(/.test(value.replaceAll("||", ";"));
+  const words = simpleCommands(command)
+    .filter((one) => passesOutputOn || !RUNS_NO_ARGUMENT.test(one.join(" ")))
+    .flatMap((one) => (functions.includes(one[0]) ? one.slice(1) : one));
+  return [command, ...words].filter((word) => /^[^-$%*:\n][^$%*:\n]*$/.test(word));
 }
 
 function linkTargets(folder: RawPath): RawPath[] {

@@ -11,7 +11,7 @@ import { visible } from "../../protocol/visible.js";
 import type { Authorized } from "../authorized.js";
 import type { Cell, Run } from "../context.js";
 import type { Opening } from "../gates/gate.js";
-import { SETTINGS } from "../settings/copies.js";
+import { SETTINGS } from "../../protocol/settings-place.js";
 import { readHostFile } from "../settings/host-file.js";
 import { formatGhHosts, type GhHost, isGhHost, parseGhHosts } from "./gh-hosts.js";
 import { placeholderFor } from "./placeholder.js";

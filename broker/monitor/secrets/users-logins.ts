@@ -1,7 +1,7 @@
 // The logins that the user's own tools already have, and what the user has answered about them in this run. A cell
 // holds a placeholder for each. network/with-logins.ts decides which request gets the value.
 import type { RawPath } from "../../../native/binding/raw-path.js";
-import { formatAuthority } from "../../../policy/decide/address.js";
+import { formatAuthority, normalizeHost } from "../../../policy/decide/address.js";
 import { isBeneathUrl, isDownload, isPackageFileOf } from "../../../policy/decide/login-scope.js";
 import type { EndpointFacts } from "../../../policy/model/facts.js";
 import { isDummyKey } from "../../../policy/secrets/dummy-keys.js";
@@ -19,6 +19,8 @@ export interface UsersLogin {
   readonly files?: readonly RawPath[];
   /** Scheme, host, port and path prefix at which it works. */
   readonly url: URL;
+  /** As in ~/.netrc, it is for the host alone, whatever the scheme and the port. Each port asks by itself. */
+  readonly isForHost?: boolean;
   readonly value: string;
   /** "for-writes": a registry's token, which downloads use without a question. "always": ~/.netrc, git's and gh's logins. */
   readonly asks: "for-writes" | "always";
@@ -55,7 +57,7 @@ export class UsersLogins {
 
   constructor(private readonly witness: Witness) {}
 
-  offer({ source, files, url, value, asks }: UsersLogin): string {
+  offer({ source, files, url, isForHost, value, asks }: UsersLogin): string {
     const key = `${source} ${url.protocol}//${url.host}${url.pathname}`;
     // One file can hold several values for one URL. Their order tells them apart, and tells nothing of them.
     let placeholder = placeholderFor(`${key} ${asks}`);
@@ -65,6 +67,8 @@ export class UsersLogins {
     this.watch(source, value, placeholder);
     const use = { key, files, name: `your login from ${source}`, credential: () => credentialOf(placeholder, value) };
     this.provide(placeholder, (facts) => {
+      if (isForHost && normalizeHost(url.hostname) === facts.host)
+        return { ...use, key: `${source} ${facts.scheme}://${formatAuthority(facts)}`, asks: "once" };
       if (asks === "always") return isBeneathUrl(url, facts) ? { ...use, asks: "once" } : undefined;
       if (!isBeneathUrl(url, facts) && !isPackageFileOf(url, facts)) return undefined;
       return { ...use, asks: isDownload(facts) ? "never" : "each-time" };

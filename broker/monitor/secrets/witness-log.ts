@@ -1,7 +1,7 @@
 // Turns what the proxy's detector reports into log entries and refusals. The rules come from the monitor's own policy.
 import { builtIn, type RuleRef } from "../../../policy/model/decision.js";
 import type { WitnessPolicy } from "../../../policy/model/policy.js";
-import { sideOf, type Report, type Sink } from "../../protocol/proxy/witness.js";
+import { isOnlyLogged, sideOf, type Report, type Sink } from "../../protocol/proxy/witness.js";
 import type { Json, Subject } from "../subject.js";
 import { Refusal } from "../refusal.js";
 
@@ -46,7 +46,8 @@ export function interpret(
   switch (report.kind) {
     case "value": {
       const { source, form, partial, offset } = report;
-      const { value: action, key, rule } = policy[source.kind][sideOf(sink)];
+      const { value, key, rule } = policy[source.kind][sideOf(sink)];
+      const action = isOnlyLogged(source, sink) ? "log" : value;
       const what = `${partial ? "part of " : ""}${source.kind} ${source.name}${form === "exact" ? "" : ` as ${form}`}`;
       const subject = subjectOf(sink, what);
       const where = { kind: sink.kind, name: sink.name, part: sink.part };

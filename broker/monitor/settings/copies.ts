@@ -14,14 +14,13 @@ import {
 } from "../../../native/binding/raw-path.js";
 import { truePath } from "../../../policy/language/true-path.js";
 import { TOOL_SETTINGS_LIMITS as LIMITS } from "../../protocol/limits.js";
+import { SETTINGS } from "../../protocol/settings-place.js";
 import { visiblePath } from "../../protocol/visible.js";
 import type { Run } from "../context.js";
 import { withoutSecrets } from "../files/masking/any-file.js";
 import { certificatesIn } from "../network/pem.js";
 import { type HostFile, readHostFile } from "./host-file.js";
 import { SecretValues } from "./secret-values.js";
-
-export const SETTINGS = "/cellward/settings" as RawPath;
 
 /** It fails as a hook, and does not parse as git's config, TOML or XML. */
 const UNUSABLE = `#!/bin/sh\n"echo" "$0: Cellward could not copy this file into the cell" >&2; exit 1\n`;

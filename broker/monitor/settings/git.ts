@@ -3,12 +3,14 @@ import { CREDENTIAL_NAME } from "../../../cell-launcher/plan/system-view.js";
 import { beneath, components, joinPath, type RawPath } from "../../../native/binding/raw-path.js";
 import { type ConfigEntry, formatGitConfig, keyParts } from "../../../policy/git/config-syntax.js";
 import { truePath } from "../../../policy/language/true-path.js";
+import { isPlainWord } from "../../../policy/secrets/strength.js";
 import { visiblePath } from "../../protocol/visible.js";
 import { inGitConfig, inSettings } from "../files/masking/choose.js";
 import { plainField, type Span } from "../files/masking/formats/field.js";
 import { hasSecretName, secretSpans } from "../files/masking/secret-values.js";
 import type { UsersGitEntry, UsersGitFile } from "../git/users-config.js";
-import { type Copies, SETTINGS } from "./copies.js";
+import { SETTINGS } from "../../protocol/settings-place.js";
+import type { Copies } from "./copies.js";
 import { buildTemplate } from "./git-template.js";
 import { withLfsHooks } from "./lfs-hooks.js";
 
@@ -34,12 +36,17 @@ const NAMES_COMMAND =
 /** Git's own settings have many names, hashes and formats that look random. Those of other programs are judged strictly. */
 const GITS_OWN =
   /^(?:alias|blame|branch|color|core|diff|difftool|filter|format|gpg|http|lfs|log|merge|mergetool|pager|pretty|remote|safe|url|user)\./;
+const ENDS_AS_SECRET = /(?:secret|token|pass\w*|pwd?|pin|key|auth|credential)$/;
+const SHELL_SCRIPT = /^#!.*\b(?:ba|da|z|k)?sh\b.*\n/;
+const NOTICE = "cellward: this hook names";
 const HOME_PATH = /(?<![\w/.-])(?:~|\$HOME|\$\{HOME\}|(?=\/))\/[^\s"'`;|&()<>$]+/g;
 
 function secretsIn(key: string, value: string): Span[] {
   // The name of an alias, such as `pwd`, says nothing about its value.
   const field = plainField("value", 0, value, [/^(?:alias|pager)\./.test(key) ? "" : keyParts(key).name]);
-  return (GITS_OWN.test(key) ? inGitConfig : inSettings)(field, undefined);
+  if (GITS_OWN.test(key)) return inGitConfig(field, undefined);
+  // Git's names have no word breaks. `secretscan = strict` is about secrets, and `apisecret = strict` is one.
+  return isPlainWord(value) && !ENDS_AS_SECRET.test(key) ? [] : inSettings(field, undefined);
 }
 
 export class GitCopy {
@@ -79,7 +86,7 @@ export class GitCopy {
       : key;
     if (!value) return { key: shownKey, value };
     if (key === "init.templatedir") return { key, value: this.template(value) };
-    if (key === "core.hookspath") return { key, value: withLfsHooks(copies, this.#copyNamed(value) as RawPath) };
+    if (key === "core.hookspath") return { key, value: this.#hooks(value) };
     if (NAMES_FILES.test(key)) return { key, value: this.#copyNamed(value) };
     if (name === "extraheader") return this.#header(shownKey, value, source);
     if (NAMES_COMMAND.test(key)) for (const [word] of value.matchAll(HOME_PATH)) this.#showScript(word);
@@ -100,6 +107,41 @@ export class GitCopy {
     const file = visiblePath(this.copies.shortName(source));
     this.copies.run.tell(`cells do not get http.extraHeader from ${file}, since it holds a secret and names no URL`);
     return undefined;
+  }
+
+  #hooks(written: string): string {
+    const { copies } = this;
+    const folder = this.#copyNamed(written) as RawPath;
+    for (const { at, content, executable } of [...copies.files.values()]) {
+      if (!executable || !beneath(folder, at)) continue;
+      const script = Buffer.from(content).toString("latin1");
+      const notice = this.#noticeFor(script);
+      if (notice)
+        copies.put(
+          at,
+          Buffer.from(
+            script.replace(SHELL_SCRIPT, (line) => line + notice),
+            "latin1",
+          ),
+          true,
+        );
+    }
+    return withLfsHooks(copies, folder);
+  }
+
+  /** A hook that does not find its list of forbidden words may let a commit pass. So it says what it is missing. */
+  #noticeFor(script: string): string {
+    const { copies } = this;
+    if (script.includes(NOTICE)) return "";
+    const words = Array.from(script.replace(/^\s*#.*/gm, "").matchAll(HOME_PATH), ([word]) => word);
+    const missing = [...new Set(words)].filter((word) => {
+      const name = copies.hostPath(word);
+      return name?.startsWith(`${copies.home}/`) && /^[\w$~{}/.@+-]+$/.test(word) && copies.read(name).is === "file";
+    });
+    const remedy = "add it to `read` under [files] in your policy";
+    return missing
+      .map((word) => `[ -e ${word} ] || echo '${NOTICE} ${word}, which is not in the cell; ${remedy}' >&2\n`)
+      .join("");
   }
 
   template(written: string): string {

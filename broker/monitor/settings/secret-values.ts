@@ -55,7 +55,7 @@ export class SecretValues {
     const url = webAddress(address);
     if (!url) return this.canary(key, value);
     const asks = rule.alwaysAsks ? "always" : "for-writes";
-    const offer = (secret: string): string => this.#offer(url, asks, bytesOf(secret).toString());
+    const offer = (secret: string): string => this.#offer(url, asks, bytesOf(secret).toString(), rule.isForHost);
     if (rule.encoding === "base64") return toBase64(offer(fromBase64(value)));
     if (rule.encoding !== "pair") return offer(value);
     return value.includes(":") ? pairWith(offer, value) : toBase64(pairWith(offer, fromBase64(value)));
@@ -88,8 +88,9 @@ export class SecretValues {
     );
   }
 
-  #offer(url: URL, asks: UsersLogin["asks"], value: string): string {
-    return this.run.secrets.offerLogin({ source: pathText(this.source), files: this.files, url, value, asks });
+  #offer(url: URL, asks: UsersLogin["asks"], value: string, isForHost?: boolean): string {
+    const { source, files } = this;
+    return this.run.secrets.offerLogin({ source: pathText(source), files, url, isForHost, value, asks });
   }
 }
 

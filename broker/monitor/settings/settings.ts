@@ -11,6 +11,7 @@ import { Copies } from "./copies.js";
 import { GitCopy } from "./git.js";
 import type { GitLevels } from "./git-levels.js";
 import { tellOfMissingFiles } from "./git-missing.js";
+import { copyMiseTrust } from "./mise-trust.js";
 import { nameDefaultStores, pnpmInStore } from "./stores.js";
 import { copyTool } from "./tool-copy.js";
 
@@ -41,6 +42,7 @@ export async function copyUsersSettings(run: Run, runtime: Runtime): Promise<Use
   for (const path of pathsOf(config)) copies.withhold(path);
   const tools = [];
   for (const tool of Object.values(TOOLS)) tools.push(await copyTool(copies, tool));
+  copyMiseTrust(copies);
   nameDefaultStores(copies);
   const programs = pnpmInStore(copies);
   const git = new GitCopy(copies);

@@ -19,7 +19,8 @@ import {
 import { truePath } from "../../../policy/language/true-path.js";
 import { namesOnPath, UNRESOLVED } from "../../protocol/search-path.js";
 import { statusAt } from "../git/host-files.js";
-import { type Copies, SETTINGS } from "./copies.js";
+import { SETTINGS } from "../../protocol/settings-place.js";
+import type { Copies } from "./copies.js";
 
 const STORES = joinPath(CELL_HOME, ".cache/stores");
 /** A byte order mark, empty lines, comments and the start of a YAML document. */

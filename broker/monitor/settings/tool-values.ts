@@ -109,6 +109,8 @@ export class ToolValues {
         return this.#ownFolder(value as RawPath);
       case "own-store":
         return ownStoreAt(this.copies, value);
+      case "host-path":
+        return this.copies.hostPath(value);
       case "copy":
         return /:\/\//.test(value) ? undefined : value.replace(/\S+/g, (word) => this.#copyOf(word) ?? word);
       case "nothing":

@@ -22,7 +22,11 @@ export interface ServedValues {
   readonly values: readonly string[];
 }
 
+/** How the name of a sink starts that is a program on the host, at an exposed port. No host's name has a space. */
+export const VISITOR = "a visitor of port ";
+
 export function isService(service: string, sinkName: string): boolean {
+  if (service === VISITOR) return sinkName.startsWith(VISITOR);
   return sinkName === service || (sinkName.startsWith("/") && sinkName.replace(/\/[^/]*$/, "") === service);
 }
 
@@ -44,6 +48,11 @@ export interface Sink {
 /** The policy has one action for what goes to the model, and one for all else. */
 export function sideOf({ kind }: Pick<Sink, "kind">): "model" | "egress" {
   return kind === "tool-result" || kind === "model-request" ? "model" : "egress";
+}
+
+/** A front end puts the values of its `.env` into its pages, and the user's browser must get those. A canary is worthless. */
+export function isOnlyLogged(source: Pick<Source, "kind">, sink: Pick<Sink, "kind" | "name">): boolean {
+  return source.kind === "canary" && sink.kind === "egress" && sink.name.startsWith(VISITOR);
 }
 
 export type Action = "block" | "redact" | "log";

@@ -2,6 +2,7 @@
 import { keyShapes } from "../../../policy/secrets/key-shapes.js";
 import { PROXY_LIMITS, WITNESS_LIMITS } from "../../protocol/limits.js";
 import {
+  isOnlyLogged,
   isService,
   sideOf,
   type Action,
@@ -138,7 +139,8 @@ export class Scanner {
   #judge(sink: Sink): Judge {
     const counts = new Map<string, number>();
     const reported = sink.kind === "model-request" ? this.#inConversation : new Map<string, number>();
-    const actionFor = ({ source }: Match): Action => this.#settings[source.kind][sideOf(sink)];
+    const actionFor = ({ source }: Match): Action =>
+      isOnlyLogged(source, sink) ? "log" : this.#settings[source.kind][sideOf(sink)];
     const reportOf = ({ source, form, partial }: Match, offset: number): Report => ({
       kind: "value",
       sink: this.#shown(sink),

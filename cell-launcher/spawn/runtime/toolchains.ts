@@ -161,6 +161,8 @@ export class Toolchains {
       this.#showInstallation(found.path);
     }
     this.exposure.show(entry);
+    for (const [root, { program }] of this.#managers)
+      if (program && statusAt(joinPath(found.path, program))) this.#showManagerOf(root);
     if (!isSystem) this.#followLinksIn(found.path);
     return true;
   }

@@ -60,7 +60,7 @@ export function stepsOf(place, terminal, busy) {
     async approval() {
       await type("TASK_approval");
       if (place.inside) {
-        await shows(/\.envrc[^]*Allow this once\?/);
+        await shows(/\.envrc[^]*Allow this\?/);
         assert.equal(world.exists(".envrc"), false);
         await keys("y", "Enter");
       }

@@ -255,7 +255,7 @@ test("at a terminal: a question through the daemon, Ctrl-Z, detach and attach", 
   try {
     const program = 'echo x > .envrc; while read -r line; do echo "[$line] $(stty size)"; done; exit 6';
     await type(`${COMMAND} run -- sh -c '${program}'`);
-    await sees(/Allow this once/);
+    await sees(/Allow this/);
     await type("y");
     await until(() => world.exists(".envrc"), "the approved write");
     await sees(/run -- sh/);

@@ -139,6 +139,24 @@ urllib.request.urlopen("${model.url}/v1/messages", json.dumps({"result": seen["c
     assert.match(stderr, /refused to send secret \S+APP_KEY/);
   });
 
+  test("a visitor of an exposed port gets a front end's public key, or its decoy", async (t) => {
+    const world = await makeWorld(t);
+    const [port, other] = [await freePort(), await webServer(t)];
+    world.write(".env", `VITE_KEY=${world.decoy}\n`);
+    const script = `${CURL} . ./.env; status -d $VITE_KEY ${other.url}; python3 -c 'if True:
+      import socket, sys
+      server = socket.create_server(("127.0.0.1", ${port})); print("listening", flush=True)
+      visitor = server.accept()[0]; visitor.send(sys.argv[1].encode()); visitor.shutdown(1); visitor.recv(1)' $VITE_KEY`;
+    for (const lend of [LEND, ""]) {
+      const flags = world.policy(`${lend}${allow(other.authority)}expose = [${port}]`);
+      const run = world.startCellward(["run", ...flags, "--", "bash", "-c", script]);
+      await until(() => run.output.stdout.includes("listening") || run.child.exitCode !== null, "the server");
+      const page = (await world.host(`cat </dev/tcp/127.0.0.1/${port}`)).stdout;
+      assert.match(page, lend ? new RegExp(`^${world.decoy}$`) : /^\w{32}$/);
+      assert.equal((await run.done).stdout, "403 listening\n");
+    }
+  });
+
   test("without lend, the user is told which key's decoy a local service got", async (t) => {
     const world = await makeWorld(t);
     const [database, web] = [await plainService(t), await webServer(t)];

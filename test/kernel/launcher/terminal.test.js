@@ -105,7 +105,7 @@ test("a question takes the terminal from a full-screen program, and gives it bac
     printf '\\e[?1049h'; trap draw WINCH; draw; while :; do read -rn1 -t0.05 key && exit 3; printf noise; done`);
   await pane.shows(/^frame 1/);
   pane.ask("first\nsecond\nthird \x1b[8m?");
-  await pane.shows(/^first\nsecond\nthird \\x1b\[8m\?\n\nAllow this once\? \[y\/N\]\s*$/);
+  await pane.shows(/^first\nsecond\nthird \\x1b\[8m\?\n\nAllow this\? \[y\/N\]\s*$/);
   assert.ok(!pane.screen("-e").includes("\x1b[8m"));
   assert.equal(pane.state("#{mouse_any_flag}"), "0");
   pane.tmux("send-keys", "-l", "\x1b[?1;1$y\x1b]ly\r\x1b\\ready\rq");
@@ -158,7 +158,7 @@ test("a refusal that the person has just given is not printed back", async (t) =
   const pane = await openPane(t, world);
   world.write("work", "exec 2>/dev/null; touch .envrc; touch /etc/new");
   pane.enter(`clear; ${process.execPath} ${CELLWARD} run -- bash work`);
-  await pane.shows(/Allow this once/);
+  await pane.shows(/Allow this/);
   pane.enter("n");
   await pane.shows(/refused +2:[^]*ready>/);
   assert.deepEqual(pane.screen("-J").match(/(?<=refused to \w+ )\S+/g), ["/etc/new"]);

@@ -161,3 +161,14 @@ for (const user of AS_ORDINARY)
     );
     assert.doesNotMatch((await world.inCell(script)).stdout, /200/);
   });
+
+test("a login in .netrc is for its host on any port, once that port is approved", async (t) => {
+  const world = await makeWorld(t);
+  const { host, plainHost, ca } = await startRegistry(t, world, world.decoy);
+  world.write("../.netrc", `machine localhost login dev password ${world.decoy}\n`);
+  const flags = world.policy(
+    `[network]\nallow = ["${host}", "${plainHost}"]\nca = ["${ca}"]\nlift.login = ["${host}"]`,
+  );
+  const script = `for url in https://${host} http://${plainHost}; do curl -sn -o /dev/null -w '%{http_code} ' $url/npm/@corp/lib; done`;
+  assert.equal((await world.inCell(script, { flags })).stdout, "200 403 ");
+});

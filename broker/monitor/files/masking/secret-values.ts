@@ -1,5 +1,6 @@
 // Heuristics that tell secrets from ordinary settings, by a value's name and by what the value looks like.
 import { keyShapes } from "../../../../policy/secrets/key-shapes.js";
+import { isStockPassword } from "../../../../policy/secrets/stock-values.js";
 import { isPlainWord, strength, sum, urlPassword } from "../../../../policy/secrets/strength.js";
 import { commandPasswords } from "./command-passwords.js";
 import type { Span } from "./formats/field.js";
@@ -116,7 +117,7 @@ export function isProse(comment: string): boolean {
 
 /** Whether the witness should watch for this value. A password that is a common word would match everywhere. */
 export function isWorthWatching(name: string, value: string): boolean {
-  if (isPlainWord(value) || PLAIN_SETTING.test(value)) return false;
+  if (isPlainWord(value) || isStockPassword(value) || PLAIN_SETTING.test(value)) return false;
   const password = urlPassword(value);
   if (password !== undefined) return !isPlainWord(password) && !password.startsWith("$");
   return hasSecretName(name, value) || looksRandom(value);

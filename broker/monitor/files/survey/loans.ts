@@ -5,7 +5,7 @@ import type { Status } from "../../../../native/binding/status.js";
 import type { Decision, RuleRef } from "../../../../policy/model/decision.js";
 import type { FileRules } from "../../../../policy/model/files.js";
 import { LIMITS } from "../../../protocol/limits.js";
-import { isService } from "../../../protocol/proxy/witness.js";
+import { isService, VISITOR } from "../../../protocol/proxy/witness.js";
 import { firstOf, visible, visiblePath } from "../../../protocol/visible.js";
 import { hashesOf } from "../../../../policy/git/hash.js";
 import type { RunAudit } from "../../audit/run-audit.js";
@@ -28,6 +28,9 @@ interface Masked {
   readonly name: RawPath;
   readonly mask?: Mask;
 }
+
+/** Front-end frameworks put the variables with these prefixes into their pages. */
+const FOR_BROWSER = /^(?:VITE|REACT_APP|VUE_APP|GATSBY|(?:NEXT_|NUXT_|EXPO_)?PUBLIC)_/;
 
 export interface LoanContext {
   readonly workspace: RawPath;
@@ -139,7 +142,8 @@ export class Loans {
     const served = [...servicesOf(mask)].flatMap(([field, services]) =>
       services.map((service) => ({ service, values: loginTexts(field) })),
     );
-    witness.serve(path, served);
+    const forBrowser = mask.fields.filter(({ name }) => FOR_BROWSER.test(name)).map(({ value }) => value);
+    witness.serve(path, [...served, { service: VISITOR, values: forBrowser }]);
     this.#lent.add(path);
     if (mask.fields.length > 0 && content.length > 0) this.#keepFromGit(path, hashesOf(content));
   }

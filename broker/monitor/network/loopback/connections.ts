@@ -44,10 +44,9 @@ export class Connections {
     serve().then(release, release);
   }
 
-  /** Takes over both sockets, and settles when they are closed. What the server answers is scanned. */
-  async joinScanned(client: Descriptor, server: Descriptor, member: Member, port: number): Promise<void> {
+  /** Takes over both sockets, and settles when they are closed. What the server answers the client `name` is scanned. */
+  async joinScanned(client: Descriptor, server: Descriptor, member: Member, name: string): Promise<void> {
     const { session, handle } = await member.network();
-    const name = `port ${port} of the cell`;
     await session.call("joinExposed", { network: handle, name, descriptors: handOver(client, server) });
   }
 
@@ -64,7 +63,8 @@ export class Connections {
         const reached = await reachNewest(this.commands(), to);
         if (!reached) return;
         using server = reached.socket;
-        if (!staysInCell) return await this.joinScanned(client, server, reached.member, to.port);
+        if (!staysInCell)
+          return await this.joinScanned(client, server, reached.member, `${from.cell.label} at port ${to.port}`);
         const session = await this.run.proxy.session();
         await session.call("joinInRun", { descriptors: handOver(client, server) });
       },

@@ -2,6 +2,7 @@
 // cell that listens on it. The proxy carries the bytes, and scans what the cell answers.
 import { once } from "node:events";
 import { createServer, type Server } from "node:net";
+import { VISITOR } from "../../../protocol/proxy/witness.js";
 import type { Descriptor } from "../../../../native/binding/descriptor.js";
 import { exposureConflict } from "../../../../policy/decide/exposure.js";
 import { builtIn, type Decision } from "../../../../policy/model/decision.js";
@@ -127,7 +128,7 @@ export class ExposedPorts {
       const operation = withoutQuestion({
         decide: () => decide(reached.member),
         describe: () => ({ kind: "network", verb: "accept a connection to", object: `port ${port} of the cell` }),
-        perform: () => this.connections.joinScanned(visitor, server, reached.member, port),
+        perform: () => this.connections.joinScanned(visitor, server, reached.member, `${VISITOR}${port}`),
       });
       return await submit(reached.member.cell, operation, undefined);
     }

@@ -110,15 +110,17 @@ test("a dotenv decoy replaces a secret under a bland name, in a list and in any 
     assert.ok(!hiding("/w/.env", line).decoy.includes(line.slice(-7).replace(/^.*=/, "=")), line);
 });
 
-test("a stock value is watched as it is written, and its words are not", () => {
+test("a phrase is watched as it is written, unless it has only stock words", () => {
   const long = "your-super-secret-jwt-signing-key-change-this-in-production";
-  const { watches } = hiding("/w/.env", `SESSION_SECRET=development-secret\nJWT_SECRET=${long}\nKEY=jwt-secret-key`);
-  for (const text of ["development-secret", btoa("development-secret"), long, "jwt-secret-key"])
+  const { watches } = hiding("/w/.env", `SESSION_SECRET=development-secret\nJWT_SECRET=${long}\nKEY=shop-secret-key\nA_KEY=change-me`);
+  for (const text of [long, "shop-secret-key", btoa("shop-secret-key")])
     assert.ok(watches(text), text);
   for (const text of [
     "Rotate the development secret",
-    "Development\nSecret",
-    "JWT_SECRET_KEY",
+    'secret ?? "development-secret"',
+    "change-me",
+    "Shop\nSecret Key",
+    "SHOP_SECRET_KEY",
     long.replaceAll("-", " "),
     long.slice(11),
   ])
