@@ -1,12 +1,11 @@
 import { POLICY_LIMITS } from "../../broker/protocol/limits.js";
-import { SETTINGS } from "../../broker/protocol/settings-place.js";
 import { SYSTEM_PATH } from "../../broker/protocol/system-path.js";
 import { installed } from "../../native/binding/installation.js";
 import { loadedLibraries } from "../../native/binding/libraries.js";
 import { beneath, type RawPath, rawPath } from "../../native/binding/raw-path.js";
 import { ANY_DEPTH, type Pattern, type Segment } from "../../broker/protocol/patterns/automaton.js";
 import { type FileRule, fileRules, restriction } from "../decide/file-rules.js";
-import { builtIn, type RuleRef } from "../model/decision.js";
+import type { RuleRef } from "../model/decision.js";
 import { HIDE_CONDITIONS, type FileGrant, type FileRules, type HideCondition } from "../model/files.js";
 import { DEPENDENCY_FOLDERS, PROTECTIONS } from "../presets/protections.js";
 import { GIT_CONFIG_FILES } from "../presets/secret-files.js";
@@ -118,12 +117,6 @@ export function ownFiles({ folders, systemFolder = SYSTEM_FOLDER }: LoadOptions,
   const policy = restriction("ask", builtInRule("cellward/policy", "This file is part of the policy in force."));
   const code = restriction("ask", builtInRule("cellward/installation", "This is the Cellward that is running."));
   const tools = restriction("ask", builtInRule("cellward/tools", "Cellward runs programs from here outside any cell."));
-  const copy = builtIn(
-    "deny",
-    "cellward/settings-copy",
-    "This is a read-only copy of your settings.",
-    "to change them, run the command outside the cell",
-  );
   // As with a conda environment in the workspace. The system's own libraries would only slow each start.
   const nodeLibraries = loadedLibraries().filter((path) => !/^\/(?:usr\/)?lib(?:64)?\//.test(path));
   return [
@@ -135,8 +128,7 @@ export function ownFiles({ folders, systemFolder = SYSTEM_FOLDER }: LoadOptions,
     ...[process.execPath, ...SYSTEM_PATH.split(":")].map((path) => [path, tools] as const),
   ]
     .flatMap(([path, rule]) => guard(rawPath(path), rule))
-    .concat(nodeLibraries.flatMap((path) => guard(path, tools)))
-    .concat([[[...literally(SETTINGS), ANY_DEPTH], { write: { ...copy, opens: false } }]]);
+    .concat(nodeLibraries.flatMap((path) => guard(path, tools)));
 }
 
 export function grantsIn(site: Site, tables: readonly Entry<{ read?: string[]; write?: string[] }>[]): FileGrant[] {

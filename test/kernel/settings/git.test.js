@@ -114,14 +114,14 @@ test("a hook says which file it misses, an LFS push uploads, and an alias protec
   const world = await makeWorld(t, {
     setup: String.raw`git lfs install --skip-repo; mkdir ~/.hooks; echo WORD > ~/.forbidden; echo {} | tee package.json f > run.sh
       printf '#!/bin/sh\n[ -f "$HOME/.forbidden" ] || exit 0\n! git diff --cached | grep -qf ~/.forbidden\n' > ~/.hooks/pre-commit
-      chmod +x ~/.hooks/*; git init -q --bare remote.git; echo remote.git > .gitignore
+      chmod +x ~/.hooks/*; git init -q --bare remote.git; echo remote.git > .gitignore; git remote add origin $PWD/remote.git
       git config --global core.hooksPath ~/.hooks; git config --global hooks.secretScan strict
       git config --global alias.one '!f() { git add package.json && vim README.md; }; f'
       git config --global alias.two '!cat run.sh | sh'`,
   });
   const { stdout, stderr } = await world.inCell(`git config hooks.secretScan
     for name in package.json README.md f run.sh; do (echo >> $name) 2> /dev/null || echo $name; done
-    git lfs track '*.bin' > /dev/null; seq 9 > a.bin; git add -A; git commit -qm one; git push -q remote.git main &> /dev/null
+    git lfs track '*.bin' > /dev/null; seq 9 > a.bin; git add -A; git commit -qm one; git push -q origin main &> /dev/null
     ! touch ~/.hooks/new`);
   assert.equal(stdout, "strict\nrun.sh\n");
   assert.match(stderr, /this hook names \$HOME\/.forbidden, which is not in the cell/);

@@ -58,7 +58,8 @@ function findingsOf(cell: Cell, change: Change): PathDecision[] {
   if (never) return [{ path: file.path, decision: never }];
   if (ends.every(isPrivate)) return [{ path: file.path, decision: PRIVATE }];
   const outside = ends.find(({ root }) => root?.kind !== "grant");
-  if (outside) return [{ path: outside.path, decision: NOT_WRITABLE }];
+  if (outside)
+    return [{ path: outside.path, decision: beneath(SETTINGS, outside.path) ? SETTINGS_COPY : NOT_WRITABLE }];
   if ("whileWriting" in change && change.whileWriting) return [{ path: file.path, decision: WRITING }];
 
   const findings: PathDecision[] = [];

@@ -112,9 +112,11 @@ test("a dotenv decoy replaces a secret under a bland name, in a list and in any 
 
 test("a phrase is watched as it is written, unless it has only stock words", () => {
   const long = "your-super-secret-jwt-signing-key-change-this-in-production";
-  const { watches } = hiding("/w/.env", `SESSION_SECRET=development-secret\nJWT_SECRET=${long}\nKEY=shop-secret-key\nA_KEY=change-me`);
-  for (const text of [long, "shop-secret-key", btoa("shop-secret-key")])
-    assert.ok(watches(text), text);
+  const { watches } = hiding(
+    "/w/.env",
+    `SESSION_SECRET=development-secret\nJWT_SECRET=${long}\nKEY=shop-secret-key\nA_KEY=change-me`,
+  );
+  for (const text of [long, "shop-secret-key", btoa("shop-secret-key")]) assert.ok(watches(text), text);
   for (const text of [
     "Rotate the development secret",
     'secret ?? "development-secret"',
