@@ -29,7 +29,7 @@ export const setUpNetwork: Gate = async (cell, request, settings) => {
   if (request.socket) cell.run.proxy.session().catch(() => undefined);
   const { network } = cell.policy;
   const ports = layOut(network);
-  const certificates = network.open ? await readCertificates(cell, settings.certificates) : undefined;
+  const certificates = network.open ? await readCertificates(cell, settings.certificates()) : undefined;
   const { loopback } = cell.run;
   const role = loopbackRoleOf(cell, request);
   const isExposed = network.expose.length > 0;

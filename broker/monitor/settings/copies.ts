@@ -35,12 +35,11 @@ type Copier = (name: RawPath, content: Buffer, at: RawPath) => void;
 export class Copies {
   readonly files = new Map<RawPath, GeneratedFile>();
   readonly links = new Map<RawPath, Link>();
-  /** The certificates that the user's tools trust, as PEM. */
-  readonly certificates = new Set<string>();
   readonly home: RawPath;
   /** Copies by the true path of the file that they cover. */
   readonly #covered = new Map<RawPath, RawPath>();
   readonly #withheld = new Set<RawPath>();
+  readonly #certificateFiles = new Set<RawPath>();
   #folders = 0;
   #bytes = 0;
 
@@ -79,8 +78,13 @@ export class Copies {
   /** For a file that a tool trusts with every host. One for a single host would be given more power than it has. */
   noteCertificates(written: string): void {
     const name = this.hostPath(written);
-    const found = name && this.read(name);
-    if (found?.is === "file") this.certificates.add(certificatesIn(found.content.toString("latin1")));
+    if (name) this.#certificateFiles.add(name);
+  }
+
+  /** The certificates that the user's tools trust, as PEM. */
+  certificates(): string {
+    const files = [...this.#certificateFiles].map((name) => this.read(name));
+    return files.map((found) => (found.is === "file" ? certificatesIn(found.content.toString("latin1")) : "")).join("");
   }
 
   put(at: RawPath, content: Uint8Array | string, executable = false): RawPath {

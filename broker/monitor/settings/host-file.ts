@@ -1,7 +1,8 @@
 // Decides whether a file of the user's settings may be copied for a cell, and reads it.
+import { existsSync } from "node:fs";
 import { unless } from "../../../native/binding/errno.js";
 import { O, openBeneath, openTrusted, readContent, readEntries } from "../../../native/binding/open.js";
-import type { RawPath } from "../../../native/binding/raw-path.js";
+import { pathBytes, type RawPath } from "../../../native/binding/raw-path.js";
 import { statusOf } from "../../../native/binding/status.js";
 import { NOT_READABLE } from "../../../policy/decide/file-rules.js";
 import { truePath } from "../../../policy/language/true-path.js";
@@ -29,6 +30,8 @@ export function isKeptFromCells({ files }: Pick<Policy, "files">, name: RawPath,
 }
 
 export function readHostFile(policy: Pick<Policy, "files" | "writable">, name: RawPath): HostFile {
+  // Most are absent, and one call tells that.
+  if (!existsSync(pathBytes(name))) return ABSENT;
   const { path, exists, steps } = truePath(name);
   if (!exists) return ABSENT;
   if (steps.some((step) => policy.writable.includes(step))) return { is: "changeable", path };

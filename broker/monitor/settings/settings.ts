@@ -24,8 +24,8 @@ export interface CellSettings {
   readonly programs?: readonly { readonly from: RawPath; readonly at: RawPath }[];
   readonly env: Readonly<Record<string, string>>;
   readonly git: GitLevels;
-  /** The certificates that the user's tools trust, as PEM. */
-  readonly certificates: string;
+  /** The certificates that the user's tools trust, as PEM. Only a cell with a network needs them. */
+  readonly certificates: () => string;
   readonly gitFile: GlobalGitFile;
 }
 
@@ -63,7 +63,7 @@ export async function copyUsersSettings(run: Run, runtime: Runtime): Promise<Use
     programs,
     env: Object.fromEntries(tools.flatMap(({ env }) => Object.entries(env))),
     git: levels,
-    certificates: [...copies.certificates].join(""),
+    certificates: () => copies.certificates(),
     gitFile(name, gitDir) {
       const key = name === "ignore" ? "core.excludesfile" : "core.attributesfile";
       const named = run.usersGit.entriesFor(gitDir).findLast((entry) => entry.key === key)?.value;
@@ -76,7 +76,7 @@ export async function copyUsersSettings(run: Run, runtime: Runtime): Promise<Use
     staleLinks: [],
     env: {},
     git: { system: run.usersGit.entriesFor().filter(({ key }) => /^user\.(?:name|email)$/.test(key)) },
-    certificates: "",
+    certificates: () => "",
     gitFile: () => "",
   };
   return { all, least };

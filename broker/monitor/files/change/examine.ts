@@ -1,9 +1,10 @@
 // Decides a change: finds every path that it touches, and the decision on each.
 import { RENAME } from "../../../../native/binding/change.js";
 import { O } from "../../../../native/binding/open.js";
-import type { RawPath } from "../../../../native/binding/raw-path.js";
+import { beneath, type RawPath } from "../../../../native/binding/raw-path.js";
 import { NOT_WRITABLE } from "../../../../policy/decide/file-rules.js";
 import { builtIn, strictest, type Decision, type RuleRef } from "../../../../policy/model/decision.js";
+import { SETTINGS } from "../../../protocol/settings-place.js";
 import type { Cell } from "../../context.js";
 import { lookUp, type HeldFile } from "../resolve.js";
 import { existsIn } from "../../git/places.js";
@@ -33,6 +34,12 @@ export interface Examined {
 }
 
 const WRITING = builtIn("allow", "open-for-writing", "The file was authorized when it was opened.");
+const SETTINGS_COPY = builtIn(
+  "deny",
+  "files/settings-copy",
+  "This is a read-only copy of your settings.",
+  "to change them, run the command outside the cell",
+);
 const DEVICE = builtIn("deny", "device", "A cell makes and changes no device.");
 const SET_ID = builtIn("deny", "setuid", "Whoever ran the file would get your rights.");
 const ATTRIBUTE = builtIn("deny", "attribute", "Only `user.*` attributes and access lists can be changed.");
