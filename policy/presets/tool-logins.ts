@@ -5,15 +5,16 @@ import { isLoopback } from "../decide/address.js";
 export interface Setting {
   readonly key: string;
   readonly value: string;
-  /** Settings with the same group stand in one element, such as a `<server>`. */
-  readonly group?: string;
+  readonly file?: string;
+  /** Where it starts in that file, and where the element around it does, such as a `<server>`. */
+  readonly field: { readonly start: number; readonly parent?: number };
 }
 
 export interface LoginRule {
   readonly key: RegExp;
   /** `parts` are the groups of `key`. `all` are the tool's settings, the one that counts last. */
   url(parts: readonly (string | undefined)[], all: readonly Setting[], login: Setting): string | undefined;
-  onlyIf?(parts: readonly (string | undefined)[], all: readonly Setting[]): boolean;
+  onlyIf?(parts: readonly (string | undefined)[], all: readonly Setting[], login: Setting): boolean;
   /** `pair` is `user:password`, plain or in Base64. */
   readonly encoding?: "base64" | "pair";
   /** It is no registry's token for downloads, so each use needs approval. */
@@ -42,8 +43,10 @@ const valueOf = (all: readonly Setting[], key: string): string | undefined =>
 const firstOf = (all: readonly Setting[], ...keys: string[]): string | undefined =>
   keys.map((name) => all.findLast(({ key }) => key.toLowerCase() === name.toLowerCase())?.value).find(Boolean);
 
-const beside = (all: readonly Setting[], { group }: Setting, name: string): string | undefined =>
-  all.find((setting) => setting.group === group && setting.key.endsWith(`.${name}`))?.value;
+const beside = (all: readonly Setting[], { file, field }: Setting, name: string): string | undefined =>
+  all.find(
+    (setting) => setting.file === file && setting.field.parent === field.parent && setting.key.endsWith(`.${name}`),
+  )?.value;
 
 /** For `//host/path`. It is HTTPS, unless the settings use HTTP there, or name no scheme for the user's own machine. */
 function withScheme(address: string, all: readonly Setting[]): string {
@@ -107,13 +110,22 @@ export const CARGO: readonly LoginRule[] = [
   { key: /^registry\.token$/, url: () => "https://crates.io/api/", alwaysAsks: true },
 ];
 
+/** The id may stand before or after the setting, so the server is found by where its element starts. */
+function serverIdOf({ file, field }: Setting, all: readonly Setting[]): string | undefined {
+  const ids = all.filter((setting) => setting.file === file && setting.key === "settings.servers.server.id");
+  return ids.findLast(({ field: { parent = Infinity } }) => parent < field.start)?.value;
+}
+
 export const MAVEN: readonly LoginRule[] = [
   {
-    key: /^settings\.servers\.server\.password$/,
+    key: /^settings\.servers\.server\.(?:password|configuration\.httpHeaders\.property\.(value))$/,
+    // GitLab takes its token in a header. The proxy swaps placeholders only in headers with such names.
+    onlyIf: ([header], all, login) => !header || /(?:^|-)(?:token|key)$/i.test(beside(all, login, "name") ?? ""),
     url(_, all, login) {
       // Maven decrypts a password in braces with a key that stays outside.
       if (/\{.*\}/.test(login.value)) return undefined;
-      const id = beside(all, login, "id");
+      const id = serverIdOf(login, all);
+      if (id === undefined) return undefined;
       const repository = all.find(({ key, value }) => value === id && /\.(?:mirror|\w*[rR]epository)\.id$/.test(key));
       return repository && beside(all, repository, "url");
     },

@@ -43,7 +43,10 @@ const HOME_PATH = /(?<![\w/.-])(?:~|\$HOME|\$\{HOME\}|(?=\/))\/[^\s"'`;|&()<>$]+
 
 function secretsIn(key: string, value: string): Span[] {
   // The name of an alias, such as `pwd`, says nothing about its value.
-  const field = plainField("value", 0, value, [/^(?:alias|pager)\./.test(key) ? "" : keyParts(key).name]);
+  const written = /^(?:alias|pager)\./.test(key) ? "" : keyParts(key).name;
+  // Names come in lower case, where `openaiKey` has lost its word break.
+  const name = /.(?<!signing|pub|ssl|single)key$/.test(written) ? "api-key" : written;
+  const field = plainField("value", 0, value, [name]);
   if (GITS_OWN.test(key)) return inGitConfig(field, undefined);
   // Git's names have no word breaks. `secretscan = strict` is about secrets, and `apisecret = strict` is one.
   return isPlainWord(value) && !ENDS_AS_SECRET.test(key) ? [] : inSettings(field, undefined);
@@ -59,7 +62,9 @@ export class GitCopy {
   /** Git in the cell evaluates the conditions, so each file with one is a file there too. */
   entriesOf(file: UsersGitFile): ConfigEntry[] {
     const { name, condition, found, items } = file;
-    const key = condition === undefined ? "include.path" : `includeif.${condition}.path`;
+    // `hasconfig:` names a remote's URL, which may hold a login.
+    const shown = this.copies.secretsOf(name).masked("includeif", condition ?? "", (text) => secretSpans(text, false));
+    const key = condition === undefined ? "include.path" : `includeif.${shown}.path`;
     const at = joinPath(SETTINGS, `git/${++this.#files}`);
     if (found.is === "absent") return [];
     if (found.is === "changeable") {

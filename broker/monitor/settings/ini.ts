@@ -15,10 +15,11 @@ function withoutRemark(field: Field): Field[] {
 
 export const toolIniFields: Format = (text) => {
   let keys: readonly string[] = [];
-  return iniFields(text).flatMap((field) => {
+  // In Java's properties, `!` starts a comment too.
+  return iniFields(text.replace(/^([ \t]*)!/gm, "$1#")).flatMap((field) => {
     if (field.kind !== "value") return field;
-    // For pip, an indented line goes on with the value above it.
-    if (field.keys.length > 0 || !/[ \t]/.test(text.charAt(field.start - 1))) keys = field.keys;
+    // What follows a closing quote goes on with that value. So does an indented line, for pip.
+    if (field.keys.length > 0 || /^[\r\n]?$/.test(text.charAt(field.start - 1))) keys = field.keys;
     return withoutRemark({ ...field, keys });
   });
 };

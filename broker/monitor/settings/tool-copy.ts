@@ -79,7 +79,7 @@ export async function copyTool(copies: Copies, tool: Tool): Promise<ToolCopy> {
   for (const source of sources) {
     const { name, at, text, format } = source;
     const fields = parseFields(text, await FORMATS[format]());
-    const settings = fields && withPairNames(fields).map((field) => values.settingOf(field, `${name} ${field.parent}`));
+    const settings = fields && withPairNames(fields).map((field) => values.settingOf(field, name));
     if (settings) parsed.push({ ...source, settings });
     else copies.refuse(name, `it is not valid ${format.toUpperCase()} in UTF-8`, at);
   }

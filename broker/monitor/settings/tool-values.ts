@@ -36,7 +36,7 @@ export class ToolValues {
   ) {}
 
   /** Puts in the variables that the cell will not have. */
-  settingOf(field: Field, group?: string): ToolSetting {
+  settingOf(field: Field, file?: string): ToolSetting {
     const { callerEnv, policy } = this.copies.run;
     const key = keyOf(field);
     const isLogin = this.tool.logins?.some((rule) => rule.key.test(key));
@@ -54,7 +54,7 @@ export class ToolValues {
       return value;
     };
     const value = this.tool.reference ? field.value.replace(this.tool.reference, expand) : field.value;
-    return { key, value, group, field, secretsPutIn };
+    return { key, value, file, field, secretsPutIn };
   }
 
   /** `all` are the tool's settings from all its files. */
@@ -72,7 +72,7 @@ export class ToolValues {
     }
     for (const rule of this.tool.logins ?? []) {
       const parts = rule.key.exec(key)?.slice(1);
-      if (parts && (rule.onlyIf?.(parts, all) ?? true))
+      if (parts && (rule.onlyIf?.(parts, all, setting) ?? true))
         return secrets.login(key, value, rule.url(parts, all, setting), rule);
     }
     return setting.secretsPutIn.reduce(

@@ -70,9 +70,9 @@ export async function startRegistry(t, world, token) {
   const seen = [];
   const serve = (request, response) => {
     const { url, headers, socket } = request;
-    seen.push({ url, login: headers.authorization });
-    if (!accepted.includes(headers.authorization))
-      return response.writeHead(401, { "www-authenticate": 'Basic realm="corp"' }).end();
+    const login = headers.authorization ?? headers["private-token"];
+    seen.push({ url, login });
+    if (!accepted.includes(login)) return response.writeHead(401, { "www-authenticate": 'Basic realm="corp"' }).end();
     const page = pagesOf(file, `${socket.encrypted ? "https" : "http"}://${headers.host}`)[decodeURIComponent(url)];
     if (page === undefined) return response.writeHead(404).end();
     const type = Buffer.isBuffer(page)

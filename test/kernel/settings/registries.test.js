@@ -16,6 +16,9 @@ const INSTALLED = `grep -Eq '"@corp/lib": ?"1.0.0"' package.json; test -f node_m
   test ! -e node_modules/@corp/lib/script-ran`;
 const installs = (command) => `echo '{"name":"app"}' > package.json; ${command} @corp/lib; ${INSTALLED}`;
 
+const MAVEN_BUILD = `echo '<project><modelVersion>4.0.0</modelVersion><artifactId>app</artifactId><parent><groupId>corp</groupId>
+      <artifactId>lib</artifactId><version>1.0.0</version></parent></project>' > pom.xml; mvn -Duser.home=$HOME -q validate`;
+
 /** `trusts`: the tool has no setting for a certificate, so the user sets variables. */
 const TOOLS = {
   npm: {
@@ -92,8 +95,15 @@ credential-provider = "cargo:token"\n`,
       ".m2/settings.xml": `<settings><servers><server><id>corp</id><username>dev</username><password>${token}</password></server>
 </servers><mirrors><mirror><id>corp</id><mirrorOf>*</mirrorOf><url>http://${plainHost}/maven</url></mirror></mirrors></settings>`,
     }),
-    script: `echo '<project><modelVersion>4.0.0</modelVersion><artifactId>app</artifactId><parent><groupId>corp</groupId>
-      <artifactId>lib</artifactId><version>1.0.0</version></parent></project>' > pom.xml; mvn -Duser.home=$HOME -q validate`,
+    script: MAVEN_BUILD,
+  }),
+  "mvn with a header": variant({
+    files: ({ plainHost }, token) => ({
+      ".m2/settings.xml": `<settings><servers><server><id>other</id></server><server><configuration><httpHeaders><property>
+<name>Private-Token</name><value>${token}</value></property></httpHeaders></configuration><id>corp</id></server></servers>
+<mirrors><mirror><id>corp</id><mirrorOf>*</mirrorOf><url>http://${plainHost}/maven</url></mirror></mirrors></settings>`,
+    }),
+    script: MAVEN_BUILD,
   }),
   gradle: variant({
     files: ({ plainHost }, token) => ({

@@ -132,6 +132,8 @@ corpUrl=https://maven.example.test/all
 corpPassword=${weak()}
 gpr.key=${s()}
 signing.password : ${weak()}
+! was ${weak()}
+storePassword="a"${weak()}
 systemProp.https.proxyPassword=${weak()}
 `,
     "~/.gradle/init.gradle": script,
@@ -164,7 +166,8 @@ systemProp.https.proxyPassword=${weak()}
 	pong = !curl -u dev:${weak()} https://git.example.test
 [core]
 	hooksPath = ~/.hooks
-[includeIf "onbranch:other"]
+	openaiKey = ${weak()}
+[includeIf "hasconfig:remote.*.url:https://dev:${weak()}@git.example.test/**"]
 	path = .gitconfig-more
 `,
     "~/.gitconfig-more": () => `[github]\n\ttoken = ${weak()}\n`,
