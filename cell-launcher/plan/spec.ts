@@ -12,7 +12,7 @@ export const CELL_HOME = "/cellward/home" as RawPath;
 export const PRIVATE_PLACES = [CELL_HOME, "/tmp", "/var/tmp", "/dev/shm"] as RawPath[];
 /** Cellward's own Node, in an agent's cell that has the socket. */
 export const CELL_NODE = "/cellward/node/bin/node" as RawPath;
-/** Git's system level in a cell.  */
+/** Git's system level in a cell. */
 export const GIT_CONFIG = "/etc/gitconfig" as RawPath;
 /** Included by a cell's git settings. The monitor writes it once a repository has a hidden file. */
 export const HIDDEN_FROM_GIT = "/dev/shm/.cellward-git/config" as RawPath;

@@ -1,11 +1,11 @@
 // Puts things into a cell's private places. An earlier cell may have left anything there, and a sibling may be changing
 // it now. So each step acts on a held folder and one name, and no symlink is followed.
-import { readSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { TOOL_SETTINGS_LIMITS } from "../../broker/protocol/limits.js";
 import { makeDirectory, makeSymlink, remove, rename, setMode, type Slot } from "../../native/binding/change.js";
 import type { Descriptor } from "../../native/binding/descriptor.js";
 import { unless } from "../../native/binding/errno.js";
-import { O, openBeneath, readLink, reopen, tryOpenBeneath } from "../../native/binding/open.js";
+import { O, openBeneath, readLink, readStart, tryOpenBeneath } from "../../native/binding/open.js";
 import { Owner } from "../../native/binding/owner.js";
 import { baseName, beneath, components, parentPath, type RawPath } from "../../native/binding/raw-path.js";
 import { statusOf, type FileType } from "../../native/binding/status.js";
@@ -87,13 +87,6 @@ export function plant(root: Descriptor, entry: Link | GeneratedFile): void {
     writeFileSync(file.fd, entry.content);
   }
   rename(fresh, slot);
-}
-
-/** No more than `size` bytes, since a sibling may be growing the file. */
-function readStart(held: Descriptor, size: number): Buffer {
-  using file = reopen(held, O.RDONLY);
-  const content = Buffer.alloc(size);
-  return content.subarray(0, readSync(file.fd, content));
 }
 
 /** Anything there but a small file that can be read is moved aside. */

@@ -1,4 +1,4 @@
-import { constants, readFileSync, writeFileSync } from "node:fs";
+import { constants, readFileSync, readSync, writeFileSync } from "node:fs";
 import { addon } from "./addon.js";
 import { Descriptor } from "./descriptor.js";
 import { checked, ERRNO } from "./errno.js";
@@ -87,6 +87,13 @@ export function racyPathOf(held: Descriptor): RawPath {
 /** The whole content of a held regular file. Check its size first. */
 export function readContent(held: Descriptor): Buffer {
   return readFileSync(held.magicLink);
+}
+
+/** No more than `size` bytes of a held regular file, which may be growing. Files in /proc have size 0 and can block. */
+export function readStart(held: Descriptor, size: number): Buffer {
+  using file = reopen(held, O.RDONLY | O.NONBLOCK);
+  const content = Buffer.alloc(size);
+  return content.subarray(0, size && readSync(file.fd, content));
 }
 
 export function memoryFile(content: Uint8Array | string = ""): Descriptor {

@@ -1,4 +1,5 @@
 import type { Environment } from "../../broker/protocol/folders.js";
+import { BEYOND_CEILING } from "../model/decision.js";
 import type { Policy } from "../model/policy.js";
 import { holdsProxyLogin } from "./caller-proxy.js";
 import { wildcardMatches } from "../../broker/protocol/patterns/wildcard.js";
@@ -15,7 +16,7 @@ export function whyNotGiven({ env: { withheld, ceiling } }: Pick<Policy, "env">,
   if (withheld.includes(name)) return "it holds a secret, for which cells get a placeholder";
   if (CELLS_OWN.test(name)) return "Cellward sets that variable for each cell";
   const isWithin = !ceiling || (!Object.hasOwn(ceiling.set, name) && passes({ env: { ...ceiling, withheld } }, name));
-  return isWithin ? undefined : "this is beyond the admin's ceiling; only the admin can allow it";
+  return isWithin ? undefined : BEYOND_CEILING;
 }
 
 /** The variables of the caller's environment that a cell gets. The placeholders of secrets are added later. */

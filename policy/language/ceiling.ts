@@ -1,11 +1,9 @@
 import { boundWith, confine, meet } from "../decide/meet.js";
 import { routesOf } from "../decide/narrow.js";
-import { builtIn } from "../model/decision.js";
+import { BEYOND_CEILING, builtIn } from "../model/decision.js";
 import type { Area, NetworkPolicy } from "../model/policy.js";
 import type { Confinement } from "../model/confinement.js";
 import type { Compiled } from "./compile.js";
-
-export const BEYOND_CEILING = "this is beyond the admin's ceiling; only the admin can allow it";
 
 const NOT_EXPOSABLE = builtIn("deny", "network.expose", "The admin's policy does not list this port.", BEYOND_CEILING);
 

@@ -25,6 +25,8 @@ export interface Decision {
   readonly beaten?: readonly RuleRef[];
 }
 
+export const BEYOND_CEILING = "this is beyond the admin's ceiling; only the admin can allow it";
+
 const SEVERITY: Record<Effect, number> = { allow: 0, ask: 1, deny: 2 };
 
 /** The one precedence rule: deny beats ask and ask beats allow. Among equals the first stands. */

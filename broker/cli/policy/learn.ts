@@ -5,11 +5,10 @@ import { beneath, parentPath, pathText, type RawPath } from "../../../native/bin
 import { addressRange } from "../../../policy/decide/address-range.js";
 import { formatAuthority, isAddress } from "../../../policy/decide/address.js";
 import { SENDING } from "../../../policy/decide/endpoint.js";
-import { BEYOND_CEILING } from "../../../policy/language/ceiling.js";
 import { PolicyError } from "../../../policy/language/problems.js";
 import { newSite } from "../../../policy/language/site.js";
 import { truePath } from "../../../policy/language/true-path.js";
-import type { Decision, RuleRef } from "../../../policy/model/decision.js";
+import { BEYOND_CEILING, type Decision, type RuleRef } from "../../../policy/model/decision.js";
 import type { EndpointFacts, FileFacts } from "../../../policy/model/facts.js";
 import type { Policy } from "../../../policy/model/policy.js";
 import { PROTECTIONS } from "../../../policy/presets/protections.js";

@@ -1,9 +1,15 @@
 // Looks at a repository as the user's own git would: through any symlink, anywhere on the host. The files may be
 // hostile. Only paths and digests are made from them, and no content returns to a cell.
-import { readSync } from "node:fs";
 import type { Descriptor } from "../../../native/binding/descriptor.js";
 import { unless } from "../../../native/binding/errno.js";
-import { type DirectoryEntry, O, openTrusted, racyPathOf, readEntries, reopen } from "../../../native/binding/open.js";
+import {
+  type DirectoryEntry,
+  O,
+  openTrusted,
+  racyPathOf,
+  readEntries,
+  readStart,
+} from "../../../native/binding/open.js";
 import type { RawPath } from "../../../native/binding/raw-path.js";
 import { type Status, statusOf } from "../../../native/binding/status.js";
 import { CellwardError } from "../../protocol/errors.js";
@@ -31,14 +37,12 @@ export function entriesAt(path: RawPath): DirectoryEntry[] {
   return folder ? readEntries(folder) : [];
 }
 
-/** Undefined for all but a regular file. Reads no more than its stated size, since files in /proc can block. */
+/** Undefined for all but a regular file that can be read. */
 export function contentAt(path: RawPath, maxBytes: number = PROGRAM_LIMITS.gitConfigBytes): Buffer | undefined {
   using held = hold(path);
   const status = held && statusOf(held);
   if (!held || status?.type !== "file") return undefined;
   if (status.size > maxBytes)
     throw new CellwardError("limit", `the git file ${visiblePath(path)} is larger than ${maxBytes >> 20} MiB`);
-  using reader = unless(["EACCES"], () => reopen(held, O.RDONLY | O.NONBLOCK));
-  const content = Buffer.alloc(status.size);
-  return reader && content.subarray(0, status.size && readSync(reader.fd, content));
+  return unless(["EACCES"], () => readStart(held, status.size));
 }

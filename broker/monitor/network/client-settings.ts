@@ -8,6 +8,19 @@ export const BUNDLE = "/cellward/ca-bundle.pem";
 const ADDED = "/cellward/ca-added.pem";
 const GIT_SSH = "/cellward/git-ssh";
 
+/** Each names a file that replaces the system's roots for one tool or another. */
+export const BUNDLE_VARIABLES = [
+  "SSL_CERT_FILE",
+  "CURL_CA_BUNDLE",
+  "GIT_SSL_CAINFO",
+  "REQUESTS_CA_BUNDLE",
+  "PIP_CERT",
+  "CARGO_HTTP_CAINFO",
+  "AWS_CA_BUNDLE",
+  // A `cafile` in the system's npmrc would make npm ignore Node's added roots.
+  "npm_config_cafile",
+];
+
 // It stands in for ssh, and only passes its arguments and its streams to the proxy. Bash cannot half-close a
 // connection, so a fetch is ended with the flush packet that means the same to the server.
 const GIT_SSH_SCRIPT = `#!/usr/bin/env bash
@@ -23,20 +36,7 @@ export function clientSettings(
   system: string,
   added: string,
 ): { files: GeneratedFile[]; env: Record<string, string> } {
-  const replacing = [
-    "SSL_CERT_FILE",
-    "CURL_CA_BUNDLE",
-    "GIT_SSL_CAINFO",
-    "REQUESTS_CA_BUNDLE",
-    "PIP_CERT",
-    "CARGO_HTTP_CAINFO",
-    "AWS_CA_BUNDLE",
-    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
-    "NIX_SSL_CERT_FILE",
-    "DENO_CERT",
-    // A `cafile` in the system's npmrc would make npm ignore Node's added roots.
-    "npm_config_cafile",
-  ];
+  const replacing = [...BUNDLE_VARIABLES, "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "NIX_SSL_CERT_FILE", "DENO_CERT"];
   return {
     files: [
       file(BUNDLE, added + system),

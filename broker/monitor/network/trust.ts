@@ -15,6 +15,7 @@ import { CellwardError, messageOf } from "../../protocol/errors.js";
 import type { Folders } from "../../protocol/folders.js";
 import { visible } from "../../protocol/visible.js";
 import type { Cell } from "../context.js";
+import { BUNDLE_VARIABLES } from "./client-settings.js";
 import { certificatesIn } from "./pem.js";
 
 const SYSTEM_BUNDLES = [
@@ -24,18 +25,8 @@ const SYSTEM_BUNDLES = [
   "/etc/ssl/cert.pem",
 ];
 
-/** Files that replace the system's roots for one tool or another. A company that inspects TLS has people set them. */
-const BUNDLE_VARIABLES = [
-  "SSL_CERT_FILE",
-  "CURL_CA_BUNDLE",
-  "GIT_SSL_CAINFO",
-  "REQUESTS_CA_BUNDLE",
-  "PIP_CERT",
-  "CARGO_HTTP_CAINFO",
-  "AWS_CA_BUNDLE",
-  "npm_config_cafile",
-  "NPM_CONFIG_CAFILE",
-];
+/** A company that inspects TLS has people set them. */
+const CALLERS_BUNDLES = [...BUNDLE_VARIABLES, "NPM_CONFIG_CAFILE"];
 /** As OpenSSL does, the monitor passes over a file of certificates that cannot be read. */
 const UNREADABLE = ["ENOENT", "ENOTDIR", "EISDIR", "EACCES"] as const;
 
@@ -60,7 +51,7 @@ export async function readRoots({ policy, run }: Cell, fromSettings = ""): Promi
   const { callerEnv } = run;
   const read = (file = ""): string => certificatesIn(unless(UNREADABLE, () => readFileSync(file, "latin1")) ?? "");
   const bundles = new Set([
-    ...BUNDLE_VARIABLES.map((name) => callerEnv[name]),
+    ...CALLERS_BUNDLES.map((name) => callerEnv[name]),
     ...(callerEnv.SSL_CERT_DIR?.split(":").flatMap(hashedFilesIn) ?? []),
     SYSTEM_BUNDLES.find((file) => existsSync(file)),
   ]);

@@ -168,7 +168,7 @@ export class Copies {
         this.run.tell(`cells get only a part of ${visiblePath(this.shortName(name))}, since it is too large`);
       }
       if (!isFull)
-        for (const inner of this.#copyOne(entry, at, path, copier))
+        for (const inner of this.#copyOne(entry, at, path, copier, at === top ? found : undefined))
           pending.push({ name: joinPath(entry, inner), at: joinPath(at, inner) });
       else if (parentPath(at) === top && GIT_HOOK.test(baseName(at))) this.put(at, UNUSABLE, true);
     }
@@ -176,14 +176,14 @@ export class Copies {
   }
 
   /** Gives the names in a folder. `named` is the true path of what the table or a setting names. */
-  #copyOne(name: RawPath, at: RawPath, named: RawPath, copier?: Copier): readonly RawPath[] {
+  #copyOne(name: RawPath, at: RawPath, named: RawPath, copier?: Copier, alreadyRead?: HostFile): readonly RawPath[] {
     const { path, links } = truePath(name);
     const isNamed = at === `${SETTINGS}${named}`;
     // The folders above the named one do not count: hooks may lie in a `.git`.
     const unchosen = isNamed ? [] : components(beneath(parentPath(named), path) ?? path);
     const isPrivate = unchosen.some((part) => part === ".git" || CREDENTIAL_NAME.test(part));
     if (this.files.has(at) || isPrivate || (this.#withheld.has(path) && !copier)) return [];
-    const found = this.read(name);
+    const found = alreadyRead ?? this.read(name);
     // A hook may be a symlink to an installed program, which needs the files beside it.
     const isInstalled = !copier && !isNamed && links.length > 0 && this.isInRuntime(path);
     if (found.is === "changeable" || isInstalled) this.link(at, path);

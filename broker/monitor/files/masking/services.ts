@@ -4,7 +4,7 @@ import { pathText, type RawPath } from "../../../../native/binding/raw-path.js";
 import { formatAuthority, isLoopback, normalizeHost } from "../../../../policy/decide/address.js";
 import { truePath } from "../../../../policy/language/true-path.js";
 import { MASK_LIMITS } from "../../../protocol/limits.js";
-import { maskText, type Mask, type MaskedField } from "./mask.js";
+import { parseFields, type Mask, type MaskedField } from "./mask.js";
 import { snakeCase } from "./secret-values.js";
 
 /** Either part may be missing. A host that starts with a slash is a unix socket, or its folder. */
@@ -71,11 +71,8 @@ function localServices({ host = "localhost", port, kind }: Address): string[] {
 /** Every value of the real file by its name, with references to the others filled in. */
 function settingsOf(mask: Mask): { written: Map<string, string>; expand(value: string): string } {
   const written = new Map<string, string>();
-  const collect: Mask["masking"]["choice"] = ({ kind, keys, value }) => {
+  for (const { kind, keys, value } of parseFields(mask.shown, mask.masking.format) ?? [])
     if (kind === "value") written.set(keys.join("."), value);
-    return [];
-  };
-  maskText(mask.shown, { ...mask.masking, choice: collect }, () => "");
   for (const { name, value } of mask.fields) written.set(name, value);
   const expand = (value: string): string =>
     value
