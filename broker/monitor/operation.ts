@@ -1,7 +1,7 @@
 import type { Decision } from "../../policy/model/decision.js";
 import type { Authorized } from "./authorized.js";
 import type { Cell } from "./context.js";
-import type { Question, Subject } from "./subject.js";
+import type { Question, RuleTarget, Subject } from "./subject.js";
 
 export interface PerformOptions {
   /** A person approved the request. False if a rule allowed it. */
@@ -23,6 +23,8 @@ export interface Operation<Request, Held extends Disposable, Result> {
   decide(cell: Cell, held: Held): Decision;
   describe(cell: Cell, held: Held): Subject;
   question(cell: Cell, held: Held): Question;
+  /** Every reason for which the request asks. Undefined if one of them is something that no added rule may cover. */
+  targets?(cell: Cell, held: Held): readonly RuleTarget[] | undefined;
   /** After an approval: is this still the object that the person saw? */
   unchanged(cell: Cell, held: Held): boolean;
   perform(cell: Cell, held: Authorized<Held>, how: PerformOptions): Result | Promise<Result>;

@@ -1,4 +1,5 @@
 // How a request is described to the log and to a person.
+import type { RuleRef } from "../../policy/model/decision.js";
 
 export type Json = string | number | boolean | null | readonly Json[] | { readonly [key: string]: Json | undefined };
 
@@ -21,6 +22,17 @@ export interface Question {
   readonly binding: string;
   /** A diff, or all the arguments. Shown to the person, and not kept in the log. */
   readonly detail: string;
+}
+
+/** One object that a question is about, and for which the person may add a rule. */
+export interface RuleTarget {
+  readonly kind: "file" | "host" | "command";
+  /** The object and the access to it. A rule holds only where this is equal, so it can never reach a second object. */
+  readonly key: string;
+  /** Completes "allow ...", as in "writing /project/.envrc". */
+  readonly label: string;
+  /** The rule that asks. An added rule stands in for this one alone. */
+  readonly rule: RuleRef;
 }
 
 /** Why a question got no approval. */
