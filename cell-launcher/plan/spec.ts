@@ -136,6 +136,13 @@ export interface Exit {
   readonly signal?: number;
 }
 
+/** A path in a cell, and the file that was mounted over it. */
+export interface Replaced {
+  readonly at: RawPath;
+  readonly device: bigint;
+  readonly inode: bigint;
+}
+
 /** A cell that is fully set up. Its program waits for `start`. Disposing kills all its processes. */
 export interface SpawnedCell extends Disposable {
   /** An O_PATH descriptor for `/` as the cell sees it. */
@@ -161,6 +168,8 @@ export interface SpawnedCell extends Disposable {
   cover(covers: readonly Cover[]): Promise<RawPath[]>;
   /** Mounts one of the cell's files over another. Neither path may hold a symlink. */
   replace(at: RawPath, by: RawPath): Promise<void>;
+  /** Takes away what `replace` has mounted, where the path still shows that very file. */
+  restore(replaced: readonly Replaced[]): Promise<void>;
   /** A new TCP socket in the cell's network namespace, of that address's family. The caller owns it. */
   tcpSocket(host: LoopbackHost): Promise<Descriptor>;
 }

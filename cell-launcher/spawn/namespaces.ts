@@ -6,7 +6,7 @@ import { Owner } from "../../native/binding/owner.js";
 import { rawPath, type RawPath } from "../../native/binding/raw-path.js";
 import type { LoopbackHost } from "../../native/binding/tcp.js";
 import { copyStep, coverSteps, tcpSocketStep } from "../plan/join-steps.js";
-import type { Cover } from "../plan/spec.js";
+import type { Cover, Replaced } from "../plan/spec.js";
 import { encodeSteps, type Step } from "../plan/steps.js";
 import { descriptorOf, NativeProgram } from "./native-program.js";
 
@@ -70,6 +70,11 @@ export class Namespaces implements Disposable {
 
   async replace(at: RawPath, by: RawPath): Promise<void> {
     await this.join([["enter"], copyStep(by, at)]);
+  }
+
+  async restore(replaced: readonly Replaced[]): Promise<void> {
+    const operands = replaced.flatMap(({ at, device, inode }) => [at, device, inode]);
+    if (replaced.length > 0) await this.join([["enter-and-unmount", replaced.length, ...operands]]);
   }
 
   async tcpSocket(host: LoopbackHost): Promise<Descriptor> {

@@ -116,6 +116,7 @@ async function build(spec: CellSpec): Promise<SpawnedCell> {
     usage: usageOf(root, sandbox.process),
     cover: (covers) => namespaces.cover(covers),
     replace: (at, by) => namespaces.replace(at, by),
+    restore: (replaced) => namespaces.restore(replaced),
     tcpSocket: (host) => namespaces.tcpSocket(host),
     [Symbol.dispose]: () => held[Symbol.dispose](),
   };

@@ -15,6 +15,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 enum { MOUNTS_FD = 5, NETWORK_FD = 6 };
@@ -127,6 +128,28 @@ static void cover(void) {
   close(target);
 }
 
+// The kernel unmounts only by name, so each mount is named by its descriptor, in a /proc that knows this process.
+// A mount is taken away only if it shows the given object: a cell that moves folders cannot steer this to a decoy.
+static void enter_and_unmount(void) {
+  enum { DETACH = 2 };
+  int descriptors = MUST(open("/proc/self/fd", O_PATH), "open /proc");
+  enter();
+  MUST(fchdir(descriptors), "enter /proc");
+  for (size_t left = number(); left > 0; left--) {
+    const char *path = word();
+    uint64_t device = number(), inode = number();
+    struct stat found;
+    char name[16];
+    int target = hold(path);
+    if (target < 0) continue;
+    MUST(fstat(target, &found), "examine %s", path);
+    snprintf(name, sizeof name, "%d", target);
+    if (found.st_ino == inode && found.st_dev == makedev(device & UINT32_MAX, device >> 32))
+      MUST(syscall(SYS_umount2, name, DETACH), "unmount %s", path);
+    close(target);
+  }
+}
+
 static int new_socket(void) {
   int family = number(), type = number(), yes = 1;
   int fd = socket(family, type, 0);
@@ -152,6 +175,7 @@ static void open_socket(void) {
 static const struct step STEPS[] = {
     {"enter", enter},
     {"enter-with", enter_with_trees},
+    {"enter-and-unmount", enter_and_unmount},
     {"move", move},
     {"copy", copy},
     {"seal", seal},
