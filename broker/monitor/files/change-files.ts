@@ -43,14 +43,7 @@ const VERBS: Record<Change["kind"], string> = {
 export const changeFiles: Operation<readonly Change[], HeldChanges, Descriptor | undefined> = {
   routine: true,
 
-  resolve(cell, changes) {
-    for (const change of changes) checkPreconditions(cell, change);
-    const all = changes.map((change) => askIfNotKept(cell, examine(cell, change)));
-    const worst = all.reduce((a, b) =>
-      strictest(a.verdict.decision, b.verdict.decision) === a.verdict.decision ? a : b,
-    );
-    return { all, worst, [Symbol.dispose]: () => undefined };
-  },
+  resolve: (cell, changes) => holdChanges(cell, changes, new Owner()),
 
   decide: (_cell, { worst }) => worst.verdict.decision,
 
@@ -84,6 +77,18 @@ export const changeFiles: Operation<readonly Change[], HeldChanges, Descriptor |
 
   perform: performChanges,
 };
+
+/** Takes `files` over, and releases it when the request has ended. */
+export function holdChanges(cell: Cell, changes: readonly Change[], files: Owner): HeldChanges | Promise<HeldChanges> {
+  using owner = files;
+  for (const change of changes) checkPreconditions(cell, change);
+  const all = changes.map((change) => askIfNotKept(cell, examine(cell, change)));
+  const worst = all.reduce((a, b) =>
+    strictest(a.verdict.decision, b.verdict.decision) === a.verdict.decision ? a : b,
+  );
+  const kept = owner.move();
+  return { all, worst, [Symbol.dispose]: () => kept[Symbol.dispose]() };
+}
 
 type Opened = Descriptor | undefined;
 

@@ -12,7 +12,7 @@ import { readForCell, readHeldFile } from "./read-held.js";
 import { resolveFile, type HeldFile } from "./resolve.js";
 import { absoluteFrom } from "../programs/resolve.js";
 import { refuse, submit } from "../pipeline.js";
-import { changeFiles, performChanges, type HeldChanges } from "./change-files.js";
+import { changeFiles, holdChanges, performChanges, type HeldChanges } from "./change-files.js";
 
 interface Named {
   readonly path: RawPath;
@@ -84,9 +84,7 @@ function writing<Request extends Named>(
       const file = owner.own(holdMaybeMissing(cell, request));
       const content = contentFor(cell, file, request);
       cell.run.meter?.wrote(content.length);
-      const held = changeFiles.resolve(cell, [{ kind: "write", file, content, mode: 0o666, umask: cell.run.umask }]);
-      const kept = owner.move();
-      return { ...(held as HeldChanges), [Symbol.dispose]: () => kept[Symbol.dispose]() };
+      return holdChanges(cell, [{ kind: "write", file, content, mode: 0o666, umask: cell.run.umask }], owner.move());
     },
     perform(cell, held, how) {
       cell.run.journal.beginCommand(`${tool} ${visiblePath(held.worst.change.file.path)}`);
