@@ -1,6 +1,6 @@
 // The log as one kind of entry: starts, ends and prunings take the shape of events.
 import { pathText, type RawPath } from "../../native/binding/raw-path.js";
-import type { Row } from "../monitor/audit/chain.js";
+import { holdsEvents, type Row } from "../monitor/audit/chain.js";
 import { eventsOf, type LoggedEvent } from "../monitor/audit/query.js";
 import type { Json, Subject } from "../monitor/subject.js";
 
@@ -12,7 +12,7 @@ export interface Entry extends Omit<LoggedEvent, "subject" | "cell"> {
 }
 
 export function entriesOf(row: Row): Entry[] {
-  if (row.kind === "events") return eventsOf(row).map((event, index) => ({ ...event, index }));
+  if (holdsEvents(row)) return eventsOf(row).map((event, index) => ({ ...event, index }));
   const { seq, hash, run, time, kind, body } = row;
   const given = JSON.parse(body) as Record<string, Json>;
   const data = kind === "start" ? { ...given, workspace: pathText(given.workspace as RawPath) } : given;

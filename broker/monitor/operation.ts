@@ -4,8 +4,10 @@ import type { Cell } from "./context.js";
 import type { Question, RuleTarget, Subject } from "./subject.js";
 
 export interface PerformOptions {
-  /** A person approved the request. False if a rule allowed it. */
+  /** A person approved the request, or added a rule for it. `question` has been called. False if the policy allowed it. */
   readonly approved: boolean;
+  /** With `approved`: nobody saw this request, so the approval reaches no further than its targets. */
+  readonly byAddedRule?: boolean;
   readonly signal?: AbortSignal;
 }
 

@@ -6,7 +6,7 @@ import type { Cell, Run } from "./context.js";
 import type { Operation } from "./operation.js";
 import type { Authorized } from "./authorized.js";
 import { Refusal } from "./refusal.js";
-import type { Subject, Unanswered } from "./subject.js";
+import type { Question, Subject, Unanswered } from "./subject.js";
 
 const TOO_FAST = builtIn(
   "deny",
@@ -50,8 +50,8 @@ function authorize<Held extends Disposable, Result>(
   cell.ended.throwIfAborted();
   const decision = operation.decide(cell, held);
   const subject = operation.describe(cell, held);
-  const perform = (approved: boolean): Result | Promise<Result> =>
-    withoutCapabilities(() => operation.perform(cell, held as Authorized<Held>, { approved, signal }));
+  const perform = (approved: boolean, byAddedRule = false): Result | Promise<Result> =>
+    withoutCapabilities(() => operation.perform(cell, held as Authorized<Held>, { approved, byAddedRule, signal }));
 
   if (operation.staysInCell && decision.effect === "allow") return perform(false);
   if (cell.run.meter?.takeRequest() === false) refuse(cell, subject, TOO_FAST, "limit");
@@ -62,31 +62,38 @@ function authorize<Held extends Disposable, Result>(
   }
 
   const policyVersion = cell.policy.version;
-  const question = (): ReturnType<typeof operation.question> => operation.question(cell, held);
+  let built: Question | undefined;
+  const question = (): Question => (built ??= operation.question(cell, held));
+  const { rule } = decision;
+  const targets = operation.targets?.(cell, held);
+  const request = { cell, subject, rule, policyVersion, question, targets, unattended: operation.asksUnattended };
+  const earlier = cell.run.approvals.earlier(request);
+  if (earlier && "refusedBy" in earlier) {
+    const remedy = `a person refused it for this run; \`cellward approvals revoke ${earlier.refusedBy}\` takes that back`;
+    refuse(cell, subject, decision, "not-approved", remedy, "denied");
+  }
+  if (earlier) {
+    // It notes what `unchanged` compares with, which an operation needs if it waits while it performs.
+    question();
+    const addedRules = earlier.allowedBy;
+    cell.run.audit.record({ cell: cell.label, outcome: "approved", subject, rule, addedRules }, operation.routine);
+    return perform(true, true);
+  }
+
   const withdrawn = signal ? AbortSignal.any([signal, cell.ended]) : cell.ended;
-  return cell.run.approvals
-    .ask(
-      { cell, subject, rule: decision.rule, policyVersion, question, unattended: operation.asksUnattended },
-      withdrawn,
-    )
-    .then((answer) => {
-      const unanswered: (why: Unanswered) => never = (why) =>
-        refuse(cell, subject, decision, UNANSWERED[why][0], UNANSWERED[why][1], why);
-      if (typeof answer === "string") unanswered(answer);
-      if (withdrawn.aborted) unanswered("cancelled");
-      // Spent before the recheck, so that an approval which fails it cannot be tried again.
-      if (!answer.spend() || cell.policy.version !== policyVersion) unanswered("voided");
-      cell.run.audit.record({
-        cell: cell.label,
-        outcome: "approved",
-        subject,
-        rule: decision.rule,
-        approval: answer.id,
-      });
-      if (!withoutCapabilities(() => operation.unchanged(cell, held)))
-        refuse(cell, subject, decision, "object-changed", "it changed between the question and the use; repeat it");
-      return perform(true);
-    });
+  return cell.run.approvals.ask(request, withdrawn).then((answer) => {
+    const unanswered: (why: Unanswered) => never = (why) =>
+      refuse(cell, subject, decision, UNANSWERED[why][0], UNANSWERED[why][1], why);
+    if (typeof answer === "string") unanswered(answer);
+    if (withdrawn.aborted) unanswered("cancelled");
+    // Spent before the recheck, so that an approval which fails it cannot be tried again.
+    if (!answer.spend() || cell.policy.version !== policyVersion) unanswered("voided");
+    const { id: approval, addedRules } = answer;
+    cell.run.audit.record({ cell: cell.label, outcome: "approved", subject, rule, approval, addedRules });
+    if (!withoutCapabilities(() => operation.unchanged(cell, held)))
+      refuse(cell, subject, decision, "object-changed", "it changed between the question and the use; repeat it");
+    return perform(true, addedRules !== undefined);
+  });
 }
 
 /** Records a refusal, reports it to the requester and throws it. */

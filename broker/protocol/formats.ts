@@ -2,7 +2,7 @@
 import { CellwardError } from "./errors.js";
 import { visible } from "./visible.js";
 
-export const FORMATS = { log: 1, journal: 2, pin: 1, trust: 1, offer: 1, output: 1, login: 1 } as const;
+export const FORMATS = { log: 1, journal: 2, pin: 1, trust: 1, offer: 1, output: 1, login: 1, rule: 1 } as const;
 
 /** `subject` names what was read. */
 export function requireFormat(format: keyof typeof FORMATS, found: unknown, subject: string): void {

@@ -405,6 +405,8 @@ export const STORE_LIMITS = {
   auditKeepMs: 90 * 86_400_000,
   auditKeepBytes: 2 ** 31,
   approvalPollMs: 50,
+  /** A question about more objects than this offers no rule: nobody would read the list. */
+  rulesPerAnswer: 20,
   journalEntryBytes: 256 << 20,
   journalHeartbeatMs: 250,
   /** The times of files come from a clock that lags by up to this. */

@@ -1,11 +1,26 @@
 import { boundWith, confine, meet } from "../decide/meet.js";
 import { routesOf } from "../decide/narrow.js";
 import { BEYOND_CEILING, builtIn } from "../model/decision.js";
-import type { Area, NetworkPolicy } from "../model/policy.js";
+import { AREAS, type Area, type NetworkPolicy } from "../model/policy.js";
 import type { Confinement } from "../model/confinement.js";
 import type { Compiled } from "./compile.js";
+import type { Layers } from "./layers.js";
 
 const NOT_EXPOSABLE = builtIn("deny", "network.expose", "The admin's policy does not list this port.", BEYOND_CEILING);
+
+/**
+ * The areas in which a user's own policy could not end every question. An open area in which the admin asks about
+ * something is one of them: a decision names a single rule, and the admin's may stand behind it.
+ */
+export function adminAreas({ admin, open }: Pick<Layers, "admin" | "open">): Area[] {
+  const asks = (area: Area): boolean =>
+    admin.some(({ sections }) =>
+      Object.entries((sections as Partial<Record<Area, object>>)[area] ?? {}).some(
+        ([key, value]) => value === "ask" || (key === "ask" && (value as unknown[]).length > 0),
+      ),
+    );
+  return AREAS.filter((area) => !open.includes(area) || asks(area));
+}
 
 /** Bounds every area that the admin has not left `open`. */
 export function underCeiling(wanted: Compiled, ceiling: Compiled, open: readonly Area[]): ReturnType<typeof meet> {

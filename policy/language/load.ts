@@ -5,7 +5,7 @@ import { CellwardError } from "../../broker/protocol/errors.js";
 import { visiblePath } from "../../broker/protocol/visible.js";
 import { beneath } from "../../native/binding/raw-path.js";
 import type { Policy } from "../model/policy.js";
-import { underCeiling } from "./ceiling.js";
+import { adminAreas, underCeiling } from "./ceiling.js";
 import { compile, type Compiled } from "./compile.js";
 import { ownFiles } from "./compile-files.js";
 import { allFiles, type LayerFiles, layerPaths, type LoadOptions, readLayerFiles, selectSources } from "./layers.js";
@@ -70,7 +70,15 @@ export async function compileLayers(files: LayerFiles, options: LoadOptions): Pr
   const inputs = [all.map(({ digest }) => digest), files.trusted, options.agent, workspace, options.otherTops, grants];
   const version = sha256(JSON.stringify(inputs)).slice(0, 16);
   const writable = writablePlaces(workspace, grants);
-  return { ...compiled, version, workspace, sources, writable, warnings: site.warnings.map(describeProblem) };
+  return {
+    ...compiled,
+    version,
+    workspace,
+    sources,
+    writable,
+    adminAreas: files.admin.length > 0 ? adminAreas(layers) : [],
+    warnings: site.warnings.map(describeProblem),
+  };
 }
 
 /** `options.workspace` is a true path. */

@@ -19,6 +19,8 @@ export interface Policy extends Confinement {
   readonly sources: readonly string[];
   /** Of the whole run. It stays the same in a policy that is narrowed for one cell. */
   readonly writable: WritablePlaces;
+  /** The sections that the admin bounds or asks about. A person can add no rule there with an approval. */
+  readonly adminAreas?: readonly Area[];
 
   readonly env: {
     readonly pass: readonly string[];

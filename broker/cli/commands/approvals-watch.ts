@@ -39,7 +39,7 @@ export default command({
       if (!next) await sleep(POLL_MS);
       else {
         shown = [...shown.filter((id) => pending.some((one) => one.id === id)), next.id];
-        process.stdout.write(`${describePending(next)}\n${interactive ? "" : `  ${howToAnswer(next.id)}\n`}`);
+        process.stdout.write(`${describePending(next)}\n${interactive ? "" : `  ${howToAnswer(next)}\n`}`);
         if (interactive) process.stderr.write(`${await ask(store, next.id)}\n`);
       }
     }

@@ -1,4 +1,5 @@
 import { pathText } from "../../../native/binding/raw-path.js";
+import { holdsEvents } from "../../monitor/audit/chain.js";
 import { eventsOf, listRuns, readRows, type LoggedEvent, type RunInfo } from "../../monitor/audit/query.js";
 import type { Store } from "../../monitor/audit/store.js";
 import { verify } from "../../monitor/audit/verify.js";
@@ -26,11 +27,12 @@ function abridged(text: string): string {
   return omitted > end ? `${text.slice(0, start)}[${omitted} more with --json]${text.slice(-end)}` : text;
 }
 
-function eventLine({ time, outcome, cell, subject, rule, code, approval, data }: LoggedEvent): string {
+function eventLine({ time, outcome, cell, subject, rule, code, approval, addedRules, data }: LoggedEvent): string {
+  const added = addedRules && `added rule ${addedRules.join(", ")}`;
   const parts = [
     `${iso(time)}  ${outcome.padEnd(9)}  ${subject.verb} ${subject.kind === "program" ? abridged(subject.object) : subject.object}`,
     subject.reachedAs !== undefined && `(reached as ${subject.reachedAs})`,
-    `[${[cell, rule && `${rule.layer}: ${rule.name}`, code, approval].filter(Boolean).join("; ")}]`,
+    `[${[cell, rule && `${rule.layer}: ${rule.name}`, code, approval, added].filter(Boolean).join("; ")}]`,
     data !== undefined && JSON.stringify(data),
   ];
   return visible(parts.filter(Boolean).join("  "));
@@ -39,7 +41,7 @@ function eventLine({ time, outcome, cell, subject, rule, code, approval, data }:
 function* lines(store: Store, run: RunInfo, json: boolean): Generator<string> {
   for (const row of readRows(store, { run: run.id })) {
     for (const event of eventsOf(row)) yield json ? jsonLine({ ...event, time: iso(event.time) }) : eventLine(event);
-    if (row.kind === "events") continue;
+    if (holdsEvents(row)) continue;
     const { seq, time, hash, kind } = row;
     const { workspace, command, policy, exit, omitted } = run;
     const data = kind === "start" ? { workspace: pathText(workspace), command, policy } : { exit, omitted };

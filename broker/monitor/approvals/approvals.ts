@@ -9,19 +9,32 @@ import { STORE_LIMITS } from "../../protocol/limits.js";
 import { visiblePath } from "../../protocol/visible.js";
 import { scrubbedJson, type Scrub } from "../audit/events.js";
 import type { Store } from "../audit/store.js";
-import type { Question, Subject, Unanswered } from "../subject.js";
+import type { Question, RuleTarget, Subject, Unanswered } from "../subject.js";
 import { describePending, howToAnswer } from "./describe.js";
-import { answer, enqueue, hasWatcher, spend, stateOf, sweep, withdraw, type Pending } from "./queue.js";
+import {
+  answer,
+  enqueue,
+  hasWatcher,
+  spend,
+  stateOf,
+  sweep,
+  withdraw,
+  type Choice,
+  type Drafts,
+  type Pending,
+} from "./queue.js";
+import { workspacePlace, type AddedRule, type RuleDraft } from "./rules.js";
+import { digestOf, draftOf, isOpening, RunRules } from "./run-rules.js";
 import { Stopwatch } from "./stopwatch.js";
 
 export interface ApprovalOptions {
   readonly runId: string;
   readonly mode?: "wait" | "deny";
-  readonly policy: () => Pick<Policy, "approvals" | "workspace">;
+  readonly policy: () => Pick<Policy, "approvals" | "workspace" | "adminAreas">;
   /**
    * Asks in the run's own terminal. Resolves to undefined if it could not ask, or if `signal` withdrew the question.
    */
-  readonly prompt?: (text: string, signal: AbortSignal) => Promise<boolean | undefined>;
+  readonly prompt?: (text: string, signal: AbortSignal, offersRule: boolean) => Promise<Choice | undefined>;
   /** Called for each new question. `ended` is aborted when the question is no longer open. */
   readonly onAsked?: (pending: Pending, ended: AbortSignal) => void;
   readonly tell: (text: string) => void;
@@ -34,15 +47,22 @@ export interface ApprovalRequest {
   readonly rule: RuleRef;
   readonly policyVersion: string;
   question(): Question;
+  readonly targets?: readonly RuleTarget[];
   /** Queue the question even if nobody is watching yet. */
   readonly unattended?: boolean;
 }
 
 export interface Approval {
-  readonly id: string;
+  /** The question that a person answered. */
+  readonly id?: string;
+  /** Or else the rules that they added while the request waited. */
+  readonly addedRules?: readonly string[];
   /** Uses the approval up. Returns false if it was already spent, has expired or was voided. */
   spend(): boolean;
 }
+
+/** What a person's earlier answers say about a request. */
+export type Earlier = { readonly allowedBy: readonly string[] } | { readonly refusedBy: string };
 
 export function openApprovals(store: Store, options: ApprovalOptions): Approvals {
   sweep(store);
@@ -62,10 +82,18 @@ export class Approvals implements Disposable {
   /** Requests that the person refused in the run's own terminal. The refusal need not be printed there again. */
   readonly refusedHere = new WeakSet<Subject>();
 
+  readonly #rules: RunRules;
+  /** A run that has asked nothing has no "no" to look for, and no rule of its own to remove. */
+  #hasAsked = false;
+  /** For each closed host or outside file that is being asked about, the outcome of that question. */
+  readonly #openings = new Map<string, Promise<Approval | Unanswered>>();
+
   constructor(
     private readonly store: Store,
     private readonly options: ApprovalOptions,
-  ) {}
+  ) {
+    this.#rules = new RunRules(store, options.runId, options.policy);
+  }
 
   get waiting(): number {
     return this.#open.size;
@@ -83,26 +111,67 @@ export class Approvals implements Disposable {
     return mode ? mode === "wait" : unattended || this.options.prompt !== undefined || hasWatcher(this.store);
   }
 
+  /** The rule that a person has added for this target, if the admin's ceiling allows it now. */
+  ruleFor(target: RuleTarget): AddedRule | undefined {
+    return this.#rules.allowing(target);
+  }
+
+  /** The "no" that a person has given in this run to this closed host or outside file. */
+  refusalOf(target: RuleTarget): AddedRule | undefined {
+    return this.#hasAsked ? this.#rules.refusing(digestOf("deny", target)) : undefined;
+  }
+
+  /** Undefined if the request has to be asked. A "no" beats a rule. */
+  earlier(request: ApprovalRequest): Earlier | undefined {
+    const refusals = this.#hasAsked ? this.#refusalDrafts(request) : [];
+    for (const { digest } of refusals) {
+      const refusal = this.#rules.refusing(digest);
+      if (refusal) return { refusedBy: refusal.id };
+    }
+    const allowedBy = this.#rules.allowingAll(request.targets ?? []);
+    return allowedBy && { allowedBy };
+  }
+
+  /** Requests for one closed host or outside file take turns, since the first answer may settle them all. */
   async ask(request: ApprovalRequest, signal: AbortSignal): Promise<Approval | Unanswered> {
+    const key = openingsOf(request)
+      .map((target) => digestOf("deny", target))
+      .join();
+    if (key === "") return await this.#askPerson(request, signal);
+    for (let ahead; (ahead = this.#openings.get(key));) {
+      // The question notes what the recheck compares with, so it is built before the wait.
+      request.question();
+      using _waiting = this.#startWaiting(request.cell);
+      const outcome = await unlessAborted(ahead, signal);
+      if (signal.aborted) return "cancelled";
+      if (outcome === "expired" || outcome === "voided" || outcome === "denied") return outcome;
+      const approval = this.#approvalByRules(request);
+      if (approval) return approval;
+    }
+    const asked = this.#askPerson(request, signal).finally(() => this.#openings.delete(key));
+    this.#openings.set(key, asked);
+    return await asked;
+  }
+
+  async #askPerson(request: ApprovalRequest, signal: AbortSignal): Promise<Approval | Unanswered> {
     if (!this.canAsk(request.unattended)) return "unreachable";
     if (signal.aborted) return "cancelled";
     if (this.#open.size >= this.options.policy().approvals.maxPending) return "too-many";
 
-    const { pending, binding } = this.#buildEntry(request);
+    const { pending, binding, drafts } = this.#buildEntry(request);
     const { id } = pending;
-    const stopwatch = this.#waits.get(request.cell) ?? new Stopwatch();
-    this.#waits.set(request.cell, stopwatch);
-    using _waiting = stopwatch.start();
+    using _waiting = this.#startWaiting(request.cell);
     const open = new AbortController();
     const cancel = (): void => open.abort("cancelled");
     this.#open.set(id, open);
     signal.addEventListener("abort", cancel);
     let outcome;
     try {
-      enqueue(this.store, pending, binding);
+      this.#hasAsked = true;
+      enqueue(this.store, pending, binding, drafts);
       this.#announce(pending, request.subject, open.signal);
       this.options.onAsked?.(pending, open.signal);
-      outcome = await this.#waitForAnswer(pending, open.signal);
+      outcome = await this.#waitForAnswer(request, pending, open.signal);
     } finally {
       signal.removeEventListener("abort", cancel);
       cancel();
@@ -110,6 +179,27 @@ export class Approvals implements Disposable {
     }
     if (outcome !== "approved") return outcome;
     return { id, spend: () => this.#open.delete(id) && spend(this.store, id, binding) };
+  }
+
+  #startWaiting(cell: ApprovalRequest["cell"]): Disposable {
+    const stopwatch = this.#waits.get(cell) ?? new Stopwatch();
+    this.#waits.set(cell, stopwatch);
+    return stopwatch.start();
+  }
+
+  #approvalByRules({ targets = [] }: ApprovalRequest): Approval | undefined {
+    const addedRules = this.#rules.allowingAll(targets);
+    return addedRules && { addedRules, spend: () => !this.#closed };
+  }
+
+  /** A "no" is to a closed host or an outside file, whatever is wanted there, or else to this very request. */
+  #refusalDrafts(request: ApprovalRequest): RuleDraft[] {
+    const openings = openingsOf(request);
+    if (openings.length > 0) return openings.map((target) => draftOf("deny", target));
+    const { kind, verb, object } = request.subject;
+    const { layer, name } = request.rule;
+    const digest = sha256(JSON.stringify(["request", kind, verb, object, request.question().binding, layer, name]));
+    return [{ digest, kind, label: `the same request to ${verb} ${object}`, rule: { layer, name } }];
   }
 
   /** Ends every open question, and invalidates every approval that has not been spent. */
@@ -123,10 +213,11 @@ export class Approvals implements Disposable {
   [Symbol.dispose](): void {
     this.#closed = true;
     this.voidAll("cancelled");
+    if (this.#hasAsked) this.#rules[Symbol.dispose]();
   }
 
   /** Builds the queue entry, and the digest that ties an approval to this exact request and policy version. */
-  #buildEntry(request: ApprovalRequest): { pending: Pending; binding: string } {
+  #buildEntry(request: ApprovalRequest): { pending: Pending; binding: string; drafts: Drafts } {
     const { cell, subject, rule, policyVersion } = request;
     const { kind, verb, object, reachedAs } = subject;
     const { binding, detail } = request.question();
@@ -134,10 +225,24 @@ export class Approvals implements Disposable {
     const { approvals, workspace } = this.options.policy();
     const shown = { workspace: visiblePath(workspace), cell: cell.label, kind, verb, object, reachedAs, rule, detail };
     const scrubbed = JSON.parse(scrubbedJson(shown, scrub)) as typeof shown;
+    const withoutSecrets = (draft: RuleDraft): RuleDraft => ({ ...draft, label: scrub(draft.label) });
+    const allow = this.#rules.offer(request.targets ?? []).map(withoutSecrets);
+    const covers = [...new Set(allow.map(({ label }) => label))];
     const bound = JSON.stringify([run, cell.id, kind, verb, object, binding, policyVersion]);
     return {
-      pending: { id: randomBytes(4).toString("hex"), run, expires: Date.now() + approvals.timeoutMs, ...scrubbed },
+      pending: {
+        id: randomBytes(4).toString("hex"),
+        run,
+        expires: Date.now() + approvals.timeoutMs,
+        ...scrubbed,
+        covers,
+      },
       binding: sha256(bound),
+      drafts: {
+        allow,
+        deny: this.#refusalDrafts(request).map(withoutSecrets),
+        workspacePlace: workspacePlace(workspace),
+      },
     };
   }
 
@@ -146,25 +251,49 @@ export class Approvals implements Disposable {
     const { prompt, tell } = this.options;
     const text = describePending(pending);
     const printQuestion = (): void => {
-      if (!ended.aborted) tell(`${text}\n  ${howToAnswer(pending.id)}`);
+      if (!ended.aborted) tell(`${text}\n  ${howToAnswer(pending)}`);
     };
     if (!prompt) return printQuestion();
     const promptInTerminal = async (): Promise<void> => {
-      const approve = ended.aborted ? undefined : await prompt(text, ended);
-      if (approve === undefined) printQuestion();
-      else if (!ended.aborted && answer(this.store, pending.id, approve) && !approve) this.refusedHere.add(subject);
+      const choice = ended.aborted ? undefined : await prompt(text, ended, pending.covers.length > 0);
+      if (choice === undefined) printQuestion();
+      else if (!ended.aborted && answer(this.store, pending.id, choice) && !choice) this.refusedHere.add(subject);
     };
     this.#lastPrompt = this.#lastPrompt.then(promptInTerminal).catch(printQuestion);
   }
 
   /** Polls the queue, because the answer may be written by another process. */
-  async #waitForAnswer({ id, expires }: Pending, ended: AbortSignal): Promise<"approved" | Unanswered> {
+  async #waitForAnswer(
+    request: ApprovalRequest,
+    { id, expires }: Pending,
+    ended: AbortSignal,
+  ): Promise<"approved" | Approval | Unanswered> {
     for (;;) {
       await sleep(STORE_LIMITS.approvalPollMs, undefined, { signal: ended }).catch(() => undefined);
       if (ended.aborted) return ended.reason as Unanswered;
       const state = stateOf(this.store, id);
       if (Date.now() >= expires) return "expired";
       if (state !== "pending") return state ?? "cancelled";
+      // The answer to another question may have added a rule that covers this one. A rule from this question's own
+      // answer is stored just before that answer can be seen.
+      const approval = this.#approvalByRules(request);
+      if (approval && this.store.exclusively(() => stateOf(this.store, id)) === "pending") return approval;
     }
+  }
+}
+
+/** The targets of a request that asks for nothing but closed hosts and outside files. */
+function openingsOf({ targets = [] }: ApprovalRequest): readonly RuleTarget[] {
+  return targets.every(isOpening) ? targets : [];
+}
+
+async function unlessAborted<T>(promise: Promise<T>, signal: AbortSignal): Promise<T | undefined> {
+  let abort = (): void => {};
+  const aborted = new Promise<undefined>((resolve) => (abort = () => resolve(undefined)));
+  signal.addEventListener("abort", abort);
+  try {
+    return signal.aborted ? undefined : await Promise.race([promise, aborted]);
+  } finally {
+    signal.removeEventListener("abort", abort);
   }
 }

@@ -10,7 +10,8 @@ import type { Store } from "./store.js";
 export interface Row extends Link {
   readonly time: number;
   readonly run: string;
-  readonly kind: "start" | "events" | "end" | "pruned";
+  /** A "rule" row holds events too. The command that adds or takes back a rule writes it, even after the run's end. */
+  readonly kind: "start" | "events" | "rule" | "end" | "pruned";
   /** JSON. */
   readonly body: string;
 }
@@ -50,12 +51,21 @@ export function append(store: Store, run: string, kind: Row["kind"], body: strin
   });
 }
 
+/** The last row that the run's monitor wrote. */
+export function lastRowOf(store: Store, run: string): Row | undefined {
+  return store.sql<Row>("SELECT * FROM records WHERE run = ? AND kind != 'rule' ORDER BY seq DESC LIMIT 1").get(run);
+}
+
+export function holdsEvents({ kind }: Row): boolean {
+  return kind === "events" || kind === "rule";
+}
+
 /**
  * The time of a run's last row, or Infinity while the run is live. Runs are looked up by their start row, so that row
  * must be kept as long as the run's last one.
  */
 function lastActive(store: Store, { seq, run }: Row): number {
-  const last = store.sql<Row>("SELECT kind, time FROM records WHERE run = ? ORDER BY seq DESC LIMIT 1").get(run);
+  const last = lastRowOf(store, run);
   const start = store.sql<{ owner?: string }>(
     "SELECT body ->> 'owner' AS owner FROM records WHERE seq = ? AND json_valid(body)",
   );

@@ -10,6 +10,8 @@ export interface AuditEvent {
   readonly rule?: RuleRef;
   readonly code?: ErrorCode;
   readonly approval?: string;
+  /** The ids of the added rules that answered in the place of a person. */
+  readonly addedRules?: readonly string[];
   readonly data?: Json;
 }
 
@@ -24,9 +26,9 @@ export interface Batch {
 
 export function batchOf(timed: readonly Timed[]): Batch {
   const rules = new Map<RuleRef, number>();
-  const events = timed.map(([time, { cell, outcome, subject, rule, code, approval, data }]) => {
+  const events = timed.map(([time, { cell, outcome, subject, rule, code, approval, addedRules, data }]) => {
     if (rule && !rules.has(rule)) rules.set(rule, rules.size);
-    return { time, cell, outcome, subject, rule: rule && rules.get(rule), code, approval, data };
+    return { time, cell, outcome, subject, rule: rule && rules.get(rule), code, approval, addedRules, data };
   });
   return { rules: [...rules.keys()], events };
 }

@@ -5,7 +5,7 @@ import { beneath, pathBytes, rawPath, type RawPath } from "../../../native/bindi
 import { CellwardError } from "../../protocol/errors.js";
 import { visible, visiblePath } from "../../protocol/visible.js";
 import type { Json } from "../subject.js";
-import type { Row } from "./chain.js";
+import { holdsEvents, lastRowOf, type Row } from "./chain.js";
 import type { AuditEvent, Batch } from "./events.js";
 import { isAlive } from "./process-mark.js";
 import type { Store } from "./store.js";
@@ -29,7 +29,7 @@ export type LoggedEvent = AuditEvent & Pick<Row, "seq" | "hash" | "time" | "run"
 function runOf(store: Store, start: Row): RunInfo {
   const { owner, ...given } = JSON.parse(start.body) as RunInfo & { owner: string };
   const run = { ...given, id: start.run, started: start.time };
-  const last = store.sql<Row>("SELECT * FROM records WHERE run = ? ORDER BY seq DESC LIMIT 1").get(start.run);
+  const last = lastRowOf(store, start.run);
   if (last?.kind !== "end") return { ...run, state: isAlive(owner) ? "running" : "killed" };
   return { ...run, ...(JSON.parse(last.body) as object), state: "ended", ended: last.time };
 }
@@ -71,8 +71,9 @@ export function* readRows(store: Store, { run, after = 0 }: { run?: string; afte
   }
 }
 
-export function eventsOf({ seq, hash, run, kind, body }: Row): LoggedEvent[] {
-  if (kind !== "events") return [];
+export function eventsOf(row: Row): LoggedEvent[] {
+  if (!holdsEvents(row)) return [];
+  const { seq, hash, run, body } = row;
   const { rules, events } = JSON.parse(body) as Batch;
   return events.map((event) => ({ seq, run, ...event, rule: rules[event.rule ?? -1], hash }));
 }

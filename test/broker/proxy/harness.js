@@ -38,7 +38,7 @@ export async function openGate(t, toml, { narrow = (policy) => policy, limits: s
     folders,
     policy,
     callerEnv: { KEY: world.decoy, ...env },
-    approvals: { ask: async () => "unreachable" },
+    approvals: { ask: async () => "unreachable", earlier() {}, canAsk: () => false, ruleFor() {}, refusalOf() {} },
     flows: createFlows(record),
     audit: { record },
     quarantine: { passage() {}, tellIfAllowed() {} },

@@ -42,7 +42,7 @@ test("an approval is answered once and spent once, and its detail is not kept", 
   const id = first();
   assert.match(told[0], new RegExp(`cellward approvals approve ${id}`));
   assert.equal(filesWith(store, "the-new-line").length, 1);
-  assert.deepEqual([answer(store, id, true), answer(store, id, false)], [true, false]);
+  assert.deepEqual([answer(store, id, true), answer(store, id, false)], [[], undefined]);
   assert.deepEqual(filesWith(store, "the-new-line"), []);
   const approval = await asked;
   assert.deepEqual([approval.id, approval.spend(), approval.spend(), rows(store)], [id, true, false, 0]);
@@ -74,7 +74,7 @@ for (const [outcome, end] of Object.entries(ENDINGS))
     const id = first();
     end({ t, approvals, withdrawn });
     assert.equal(await asked, outcome);
-    assert.deepEqual([answer(store, id, true), rows(store), filesWith(store, "the-new-line")], [false, 0, []]);
+    assert.deepEqual([answer(store, id, true), rows(store), filesWith(store, "the-new-line")], [undefined, 0, []]);
   });
 
 for (const outcome of ["voided", "expired"])
