@@ -42,6 +42,10 @@ export interface Run {
   /** The PATH of a work cell. */
   readonly searchPath: RawPath;
   readonly umask: number;
+  /** The file that `--policy` named, which stands in for the user's own. */
+  readonly policyFile?: string;
+  /** The workspace is a copy that goes with the run. */
+  readonly isThrowaway?: boolean;
   /** Replaced on reload. */
   policy: Policy;
   /** Has the event `reload` once the policy has been replaced. */

@@ -6,6 +6,7 @@ import type { Cell, Run } from "./context.js";
 import type { Operation } from "./operation.js";
 import type { Authorized } from "./authorized.js";
 import { Refusal } from "./refusal.js";
+import type { RemedySite } from "./remedy/site.js";
 import type { Question, Subject, Unanswered } from "./subject.js";
 
 const TOO_FAST = builtIn(
@@ -98,14 +99,14 @@ function authorize<Held extends Disposable, Result>(
 
 /** Records a refusal, reports it to the requester and throws it. */
 export function refuse(
-  cell: Pick<Cell, "label" | "onRefusal"> & { readonly run: Pick<Run, "audit"> },
+  cell: Pick<Cell, "label" | "onRefusal"> & RemedySite & { readonly run: Pick<Run, "audit"> },
   subject: Subject,
   { rule }: Decision,
   code: ErrorCode,
   remedy?: string,
   unanswered?: Unanswered,
 ): never {
-  const refusal = new Refusal(code, subject, rule, remedy, unanswered);
+  const refusal = new Refusal(code, subject, rule, remedy, unanswered, cell);
   cell.run.audit.record({ cell: cell.label, outcome: "refused", subject, rule, code });
   cell.onRefusal(refusal);
   throw refusal;

@@ -1,6 +1,9 @@
 import type { RuleRef } from "../../policy/model/decision.js";
+import { listRemedyIn } from "../../policy/model/remedy.js";
 import { CellwardError, type ErrorCode } from "../protocol/errors.js";
 import { visible } from "../protocol/visible.js";
+import { describeRemedy, remedyToChange } from "./remedy/describe.js";
+import type { RemedySite } from "./remedy/site.js";
 import type { Subject, Unanswered } from "./subject.js";
 
 export function describeRule(rule: RuleRef): string {
@@ -14,15 +17,21 @@ export class Refusal extends CellwardError {
     code: ErrorCode,
     readonly subject: Subject,
     readonly rule: RuleRef,
-    remedy: string | undefined = rule.remedy,
+    remedy: string | undefined = rule.remedy ?? remedyToChange(rule),
     /** For a request that needed an approval. */
     readonly unanswered?: Unanswered,
+    /** Lets the remedy name the run's policy file, and the command that edits it. */
+    site?: RemedySite,
   ) {
     const reached = subject.reachedAs === undefined ? "" : ` (reached as ${subject.reachedAs})`;
     const lines = [
       `refused to ${visible(`${subject.verb} ${subject.object}${reached}`)}`,
       `rule    ${describeRule(rule)}`,
     ];
-    super(code, [...lines, ...(remedy === undefined ? [] : [visible(remedy)])].join("\n  "));
+    // Where nobody can be asked, as in CI, a rule is the only way.
+    const lasting = unanswered === "unreachable" && listRemedyIn(rule.remedy ?? "") ? rule.remedy : undefined;
+    for (const text of new Set([remedy, lasting]))
+      if (text !== undefined) lines.push(...(site ? describeRemedy(text, site, { subject, rule }) : [visible(text)]));
+    super(code, lines.join("\n  "));
   }
 }

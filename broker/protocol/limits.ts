@@ -385,6 +385,11 @@ export const POLICY_LIMITS = {
   /** States and steps that a matcher remembers before it starts afresh. */
   matcherMemoryEntries: 200_000,
   keptFileRules: 4,
+  /** A refusal gives no command with a longer value, or with more of them. */
+  advisedValueCharacters: 300,
+  advisedValues: 8,
+  /** How long an edit of a policy file waits for another one to end. */
+  editWaitMs: 10_000,
   /** A toolchain's settings file that is larger, or nested deeper, is not judged by its content. It asks. */
   settingsFileBytes: 128 << 10,
   settingsDepth: 16,

@@ -6,6 +6,7 @@ import { BROKER_TOOLS, toolLookup } from "../decide/tool.js";
 import { builtIn, type Decision, type Effect, strictest } from "../model/decision.js";
 import type { ToolFacts } from "../model/facts.js";
 import type { Policy, ProgramPolicy } from "../model/policy.js";
+import { remedyToAdd } from "../model/remedy.js";
 import { sensitiveTool } from "../presets/sensitive-tools.js";
 import { parseCommand } from "./notation.js";
 import type { Sections } from "./schema.js";
@@ -23,7 +24,7 @@ const REASONS: Readonly<Record<Effect, string>> = {
 function fallbackOf(area: "programs" | "tools", entries: readonly Entry<{ default?: Effect }>[]): Decision {
   const entry = at(entries, "default").at(-1);
   if (!entry) return builtIn("allow", `${area}/default`, "What it does is bounded by the other rules.");
-  return { effect: entry.value, rule: ruleOf(entry, "No rule names this.", `to allow it, add it to [${area}] allow`) };
+  return { effect: entry.value, rule: ruleOf(entry, "No rule names this.", remedyToAdd(`${area}.allow`)) };
 }
 
 export function compilePrograms(site: Site, root: readonly Entry<Sections>[]): ProgramPolicy {
@@ -52,7 +53,7 @@ export function compilePrograms(site: Site, root: readonly Entry<Sections>[]): P
     const rule = ruleOf(
       entry,
       "This file is not the one that the policy pins.",
-      "if it was updated, pin its new digest",
+      `if it was updated, put its new digest in ${entry.source.file ?? "your policy"}`,
     );
     const identity = { program: identify(entry, program, false), unlessSha256: entry.value.toLowerCase() };
     return { effect: "deny", rule, opens: false, words: [], options: [], ...identity };

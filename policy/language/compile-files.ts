@@ -7,6 +7,7 @@ import { ANY_DEPTH, type Pattern, type Segment } from "../../broker/protocol/pat
 import { type FileRule, fileRules, restriction } from "../decide/file-rules.js";
 import type { RuleRef } from "../model/decision.js";
 import { HIDE_CONDITIONS, type FileGrant, type FileRules, type HideCondition } from "../model/files.js";
+import { remedyToAdd } from "../model/remedy.js";
 import { DEPENDENCY_FOLDERS, PROTECTIONS } from "../presets/protections.js";
 import { GIT_CONFIG_FILES } from "../presets/secret-files.js";
 import { type LoadOptions, SYSTEM_FOLDER } from "./layers.js";
@@ -67,7 +68,8 @@ function withCopies(pattern: Pattern): Pattern[] {
 }
 
 function protectionRule(protection: string): RuleRef {
-  const remedy = `to allow it, list the file under "${protection}" in [files.lift]`;
+  const lead = PROTECTIONS[protection]?.action === "hide" ? "if it holds no secret" : "to allow it always";
+  const remedy = remedyToAdd(`files.lift."${protection}"`, undefined, lead);
   return builtInRule(protection, PROTECTIONS[protection]?.reason ?? "", remedy);
 }
 

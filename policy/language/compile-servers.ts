@@ -5,6 +5,7 @@ import { endpointOf } from "../decide/narrow.js";
 import { type Decision, strictest } from "../model/decision.js";
 import type { Policy, ProgramPolicy, Secret } from "../model/policy.js";
 import type { Confinement } from "../model/confinement.js";
+import { remedyToAdd } from "../model/remedy.js";
 import type { Launch, Server } from "../model/servers.js";
 import { compilePrograms } from "./compile-calls.js";
 import { compileDevices } from "./compile-devices.js";
@@ -14,7 +15,7 @@ import { parseBytes, parseMilliseconds } from "./notation.js";
 import { npxPackage } from "./npx.js";
 import type { Sections } from "./schema.js";
 import { absolutePath, existing, type Site } from "./site.js";
-import { at, type Entry, items, members, problemAt, ruleOf } from "./source.js";
+import { at, type Entry, items, keyName, members, problemAt, ruleOf } from "./source.js";
 
 type Written = NonNullable<NonNullable<Sections["mcp"]>["servers"]>[string];
 
@@ -42,19 +43,20 @@ function endpointEntry(entry: Entry<Written>, key: string, url: string, methods:
 function settingOf(entry: Entry<Written>, key: "sampling" | "elicitation"): Decision {
   const effect = entry.value[key] ?? "deny";
   const setting = { ...entry, value: effect, path: [...entry.path, key] };
-  return { effect, rule: ruleOf(setting, "A server may ask this only as its entry says.", `to allow it, set ${key}`) };
+  const remedy = `to allow it, set ${key} = "allow" under [${keyName(entry.path)}] in ${entry.source.file}`;
+  return { effect, rule: ruleOf(setting, "A server may ask this only as its entry says.", remedy) };
 }
 
 /** A list of programs closes all others to the server, and opens none that the run's rules close. */
-function programsOf(site: Site, entry: Entry<Written>, run: ProgramPolicy): ProgramPolicy {
+function programsOf(site: Site, name: string, entry: Entry<Written>, run: ProgramPolicy): ProgramPolicy {
   const { programs } = entry.value;
   if (!programs) return run;
   const launch = launchOf(entry.value);
   const own = ["env", launch.kind === "command" ? launch.words[0]?.replace(/.*\//, "") : "node"];
   const closed = compilePrograms(site, [{ ...entry, value: { programs: { allow: programs, default: "deny" } } }]);
-  const remedy = "to allow it, add it to the server's programs";
+  const remedy = remedyToAdd(`mcp.servers.${name}.programs`);
   const decide: ProgramPolicy["decide"] = (facts) => {
-    if (facts.names.some((name) => own.includes(name))) return run.decide(facts);
+    if (facts.names.some((called) => own.includes(called))) return run.decide(facts);
     const { effect, rule } = closed.decide({ ...facts, indirect: false });
     return strictest(run.decide(facts), { effect, rule: { ...rule, remedy } });
   };
@@ -96,7 +98,7 @@ export function compileServers(
         loopback: written.loopback ?? false,
       },
       secrets: items(at([entry], "secrets")).flatMap(secretOf),
-      programs: programsOf(site, entry, run.programs),
+      programs: programsOf(site, name, entry, run.programs),
       limits: tightest(run.limits, {
         memoryBytes: limits.memory === undefined ? undefined : parseBytes(limits.memory),
         processes: limits.processes,

@@ -92,7 +92,7 @@ function compileMode(root: readonly Entry<Sections>[]): Policy["agent"] {
 
 function compileSigning(root: readonly Entry<Sections>[]): Policy["signing"] {
   const { value: effect, rule } = setting(at(at(root, "signing"), "action"), "signing.action", "ask");
-  const remedy = 'to sign without a question, set action = "allow" under [signing] in your policy';
+  const remedy = `to sign without a question, set action = "allow" under [signing] in ${rule.file ?? "your policy"}`;
   return { effect, rule: { ...rule, reason: "A signature says that you vouch for this.", remedy } };
 }
 

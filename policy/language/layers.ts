@@ -109,11 +109,12 @@ function readAcceptedFiles({ folders, workspace, agent }: LoadOptions): Promise<
   return readWithExtended(files, folders.home, () => {});
 }
 
-export async function readLayerFiles(options: LoadOptions): Promise<LayerFiles> {
+/** `hasUsersFile` is false for a file that is about to be created. */
+export async function readLayerFiles(options: LoadOptions, hasUsersFile = true): Promise<LayerFiles> {
   const paths = layerPaths(options);
   const presets = options.agent === undefined ? [] : agentPresets(options.agent);
   const admin = await readAdminFiles(options);
-  const own = options.policyFile !== undefined || present(paths.user) ? [paths.user] : [];
+  const own = hasUsersFile && (options.policyFile !== undefined || present(paths.user)) ? [paths.user] : [];
   const user = await readWithExtended(own, options.folders.home, () => {});
   // Naming a project's file with --policy makes it the user's.
   const readProject = async (top: RawPath): Promise<PolicyFile[]> => {

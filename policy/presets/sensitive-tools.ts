@@ -1,5 +1,6 @@
 // Hosted tools that ask unless a rule allows them. Only the name counts: a server's annotations are its own word.
 import { builtIn, type Decision } from "../model/decision.js";
+import { remedyToAdd } from "../model/remedy.js";
 
 const KINDS = {
   deploy: ["It may deploy or publish.", "deploy redeploy publish release rollout rollback promote"],
@@ -15,7 +16,7 @@ const READING = "get list read search find fetch describe show view query check 
 
 const DECISIONS = new Map(
   Object.entries(KINDS).flatMap(([kind, [reason, words]]) => {
-    const decision = builtIn("ask", `tools/${kind}`, reason, "to allow it, add it to [tools] allow");
+    const decision = builtIn("ask", `tools/${kind}`, reason, remedyToAdd("tools.allow"));
     return words.split(" ").map((word) => [word, decision] as const);
   }),
 );

@@ -6,8 +6,8 @@ type Holder = AST.TOMLTopLevelTable | AST.TOMLTable | AST.TOMLInlineTable;
 
 /** The lines of a rule in a list that is written as `[[network.allow]]`. */
 function asTable(section: string | undefined, item: string): string[] {
-  const [, method, host, path] = /^(?:(\S+) )?((?:\w+:\/\/)?[^/]+)(\/.*)?$/.exec(item) ?? [];
-  const endpoint = { host, methods: method && [method], paths: path && [path] };
+  const [, method, host, path] = /^(?:([a-z]+(?:, ?[a-z]+)*)\s+)?((?:\w+:\/\/)?[^/]+)(\/.*)?$/is.exec(item) ?? [];
+  const endpoint = { host, methods: method?.split(/, ?/), paths: path && [path] };
   const keys = section === "network" ? endpoint : section === "programs" ? { program: item } : { tool: item };
   return Object.entries(keys).flatMap(([key, value]) => (value ? [`${key} = ${JSON.stringify(value)}`] : []));
 }

@@ -1,5 +1,6 @@
-// What is dangerous to grant. `policy check` and `policy learn` warn with the same words.
+// What is dangerous to grant. Refusals and the `policy` commands warn with the same words.
 import { beneath, joinPath, pathText, type RawPath } from "../../native/binding/raw-path.js";
+import { truePath } from "../language/true-path.js";
 
 const words = (text: string): string[] => text.split(/\s+/);
 
@@ -15,13 +16,27 @@ const COMMANDING_SOCKET =
   /(docker|podman|containerd|crio|buildkitd|libvirt|lxd|incus)[^/]*(\.sock(et)?|-sock|\/[^/]*sock(et)?)$|\/bus$|system_bus_socket$|systemd\/private$/;
 const SOCKET_FOLDERS = words("/run/docker.sock /run/podman /run/containerd /run/user /run/dbus");
 
+const placeOf = (name: string, home: RawPath): RawPath =>
+  name.startsWith("/") ? (name as RawPath) : joinPath(home, name);
+const overlaps = (path: RawPath, place: RawPath): boolean =>
+  (beneath(path, place) ?? beneath(place, path)) !== undefined;
+
+/** For a path that holds one of the user's credential stores, or lies in one. A store may be a symlink. */
+export function credentialHazard(path: RawPath, home: RawPath): string | undefined {
+  const store = CREDENTIALS.map((name) => placeOf(name, home)).find(
+    (place) => overlaps(path, place) || overlaps(path, truePath(place).path),
+  );
+  return store && `this shows cells credentials in ${pathText(store)}`;
+}
+
 export function grantHazard(path: RawPath, writable: boolean, home: RawPath): string | undefined {
   const overlapping = (names: readonly string[]): RawPath | undefined =>
-    names
-      .map((name) => (name.startsWith("/") ? (name as RawPath) : joinPath(home, name)))
-      .find((place) => (beneath(path, place) ?? beneath(place, path)) !== undefined);
-  const credentials = overlapping(CREDENTIALS);
-  if (credentials) return `this shows cells credentials in ${pathText(credentials)}`;
+    names.map((name) => placeOf(name, home)).find((place) => overlaps(path, place));
+  const credentials = credentialHazard(path, home);
+  if (credentials) return credentials;
+  // Another user's home, a backup of one, or the Windows profile under WSL.
+  const elsewhere = CREDENTIALS.find((name) => `${path.toLowerCase()}/`.includes(`/${name}/`));
+  if (elsewhere) return `this shows cells credentials in a ${elsewhere}`;
   if (overlapping(SOCKET_FOLDERS) || COMMANDING_SOCKET.test(path)) return socketHazard("/run/docker.sock" as RawPath);
   const executed = writable ? overlapping(RUN_BY_THE_HOST) : undefined;
   return executed && `the host runs what is in ${pathText(executed)}, outside any cell`;

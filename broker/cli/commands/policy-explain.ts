@@ -47,7 +47,7 @@ export default command({
       const { describeExplanation, Explainer } = await import("../policy/explain.js");
       using explainer = new Explainer(policy, load, process.env);
       const explanation = await explainer.explain(query, process.cwd());
-      await printLines(options.json ? [jsonLine(explanation)] : describeExplanation(explanation));
+      await printLines(options.json ? [jsonLine(explanation)] : describeExplanation(explanation, explainer.site));
     } else {
       const { describeParts, effectiveParts } = await import("../policy/effective.js");
       const parts = await effectiveParts(files, policy, load);

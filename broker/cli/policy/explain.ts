@@ -6,6 +6,8 @@ import { useTool } from "../../monitor/servers/use-tool.js";
 import type { Cell, Run } from "../../monitor/context.js";
 import type { Subject } from "../../monitor/subject.js";
 import { describeRule } from "../../monitor/refusal.js";
+import { describeRemedy, remedyToChange } from "../../monitor/remedy/describe.js";
+import type { RemedySite } from "../../monitor/remedy/site.js";
 import { decideName, decideWay, describeEndpoint, knownWay } from "../../monitor/network/endpoint.js";
 import { decideWrite } from "../../monitor/files/file-decision.js";
 import { resolveFile } from "../../monitor/files/resolve.js";
@@ -53,7 +55,7 @@ export class Explainer implements Disposable {
   /** An agent's own requests to the network, which have its model's route too. */
   readonly #agent: Cell;
 
-  constructor(policy: Policy, { workspace, folders, agent = "" }: LoadOptions, callerEnv: Environment) {
+  constructor(policy: Policy, { workspace, folders, policyFile, agent = "" }: LoadOptions, callerEnv: Environment) {
     using owner = new Owner();
     const record = (): void => undefined;
     // It has no log, journal, queue or secrets: only the later steps of a request use those.
@@ -63,6 +65,7 @@ export class Explainer implements Disposable {
         workspace,
         startFolder: workspace,
         folders,
+        policyFile,
         callerEnv,
         policy,
         umask: 0o022,
@@ -82,6 +85,10 @@ export class Explainer implements Disposable {
       runMounts.openCell({ label: "explain", narrow: model && ((one) => withModelRoute(one, model)) }),
     );
     this.#owner = owner.move();
+  }
+
+  get site(): RemedySite {
+    return this.#cell;
   }
 
   /** Relative names start at `folder` if that is in the workspace, and else at the workspace's top. */
@@ -201,14 +208,19 @@ const MEANINGS = {
   hide: "hide (a cell sees a decoy)",
 } as const;
 
-export function describeExplanation({ subject, decision, rule, beaten, notes }: Explanation): string[] {
+export function describeExplanation(
+  { subject, decision, rule, beaten, notes }: Explanation,
+  site?: RemedySite,
+): string[] {
+  const remedy = decision === "allow" ? undefined : (rule.remedy ?? remedyToChange(rule));
+  const remedies = remedy === undefined ? [] : site ? describeRemedy(remedy, site, { subject, rule }) : [remedy];
   const rows = [
     ["request", `${subject.verb} ${subject.object}`],
     ...(subject.reachedAs === undefined ? [] : [["through", subject.reachedAs]]),
     ["decision", MEANINGS[decision]],
     ["rule", describeRule(rule)],
     ...beaten.map((loser) => ["it beat", describeRule(loser)]),
-    ...(decision !== "allow" && rule.remedy !== undefined ? [["remedy", rule.remedy]] : []),
+    ...remedies.map((line, index) => [index === 0 ? "remedy" : "", line]),
     ...notes.map((note) => ["note", note]),
   ];
   return rows.map(([label = "", text = ""]) => `${label.padEnd(10)}${visible(text)}`);

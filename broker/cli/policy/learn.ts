@@ -3,7 +3,7 @@
 import type { LoggedEvent } from "../../monitor/audit/query.js";
 import { beneath, parentPath, pathText, type RawPath } from "../../../native/binding/raw-path.js";
 import { addressRange } from "../../../policy/decide/address-range.js";
-import { formatAuthority, isAddress } from "../../../policy/decide/address.js";
+import { isAddress } from "../../../policy/decide/address.js";
 import { SENDING } from "../../../policy/decide/endpoint.js";
 import { PolicyError } from "../../../policy/language/problems.js";
 import { newSite } from "../../../policy/language/site.js";
@@ -14,6 +14,14 @@ import type { Policy } from "../../../policy/model/policy.js";
 import { PROTECTIONS } from "../../../policy/presets/protections.js";
 import type { Addition, Draft } from "../../../policy/tooling/draft.js";
 import { grantHazard } from "../../../policy/tooling/hazards.js";
+import {
+  authorityOf,
+  endpointMeansItself,
+  endpointValue,
+  meansItself,
+  programValue,
+  toolValue,
+} from "../../../policy/tooling/narrowest.js";
 import { type Asked, askedIn, byDefault, decideAsked } from "../../../policy/tooling/evaluate.js";
 
 export interface Lesson {
@@ -23,9 +31,6 @@ export interface Lesson {
   /** Or why there is none. */
   readonly addition: Addition | string;
 }
-
-/** A name that a cell chose must mean itself in a policy. */
-const PLAIN = /^[^*?{}[\]\\$\p{C}\uFFFD]*[^*?{}[\]\\$\p{C}\uFFFD\s]$/u;
 
 /** `workspace` is set for its own file, which is shared with people whose checkouts lie elsewhere. */
 interface Bases {
@@ -59,25 +64,20 @@ function forFile({ path: text, access }: FileFacts, decision: Decision, { home, 
 }
 
 function forEndpoint(facts: EndpointFacts, decision: Decision): Addition | string {
-  // A look-up does not tell the port, and the bare name would open SSH as well.
-  const { scheme, host, port = 443, method, path } = facts;
-  const authority = formatAuthority({
-    host,
-    port: port === (scheme === "http" ? 80 : 443) && !isAddress(host) ? undefined : port,
-  });
+  const { scheme, host } = facts;
   const sending = decision.rule.name.replace("network/", "");
   const reason = SENDING[sending]?.reason;
-  if (reason) return { path: ["network", "lift", sending], item: authority, warning: reason };
+  if (reason) return { path: ["network", "lift", sending], item: authorityOf(facts), warning: reason };
   const range = isAddress(host) ? addressRange(host) : "public";
   if (range === "metadata") return "a metadata service hands out this machine's credentials";
   const warning = range === "public" ? undefined : `a service at a ${range} address may trust whoever reaches it`;
-  if (scheme === "ssh")
-    return { path: ["network", "allow"], item: `ssh://${authority}`, warning: "your SSH keys would be used there" };
-  if (scheme === "tcp" && (port === 80 || port === 443))
-    return "only a tunnel, in which nothing is inspected, would allow it";
-  const usual = authority === formatAuthority({ host }) ? `${scheme}://` : "";
-  const folder = method === undefined ? "" : (path?.split("?")[0] ?? "").replace(/\/$/, "");
-  return { path: ["network", "allow"], item: `${method ? `${method} ` : ""}${usual}${authority}${folder}`, warning };
+  const item = endpointValue(facts);
+  if (item === undefined) return "only a tunnel, in which nothing is inspected, would allow it";
+  return {
+    path: ["network", "allow"],
+    item,
+    warning: scheme === "ssh" ? "your SSH keys would be used there" : warning,
+  };
 }
 
 /** Whether a default refused it. A rule that a person wrote is theirs to remove. */
@@ -92,15 +92,13 @@ function additionFor(asked: Asked, policy: Policy, bases: Bases): Addition | str
   if (!isLiftable(decision.rule)) return `${decision.rule.name} refused it, and no addition overrides that`;
   if (asked.kind === "file") return forFile(asked.facts, decision, bases);
   if (asked.kind === "network") return forEndpoint(asked.facts, decision);
-  if (asked.kind === "tool")
-    return { path: ["tools", "allow"], item: [asked.facts.server, asked.facts.tool].filter(Boolean).join("__") };
+  if (asked.kind === "tool") return { path: ["tools", "allow"], item: toolValue(asked.facts) };
 
   const facts = asked.facts.programs.find((one) => policy.programs.decide(one).effect !== "allow");
-  const [name = facts?.path] = facts?.installedAs ?? [];
-  if (!facts || !name) return "it names no program";
-  const subcommand = facts.parsed ? facts.words.slice(0, 1).filter((word) => /^[a-z][a-z-]*$/.test(word)) : [];
+  const item = facts && programValue(facts);
+  if (!facts || !item) return "it names no program that a rule could hold";
   const warning = facts.installedAs.length === 0 ? "a cell may be able to change this file" : undefined;
-  return { path: ["programs", "allow"], item: [name, ...subcommand].join(" "), warning };
+  return { path: ["programs", "allow"], item, warning };
 }
 
 /** The agent that a run was for, if any. */
@@ -111,7 +109,8 @@ export function agentOf(events: Iterable<LoggedEvent>): string | undefined {
 
 /** The addition if it does what it is meant to, and else why not. */
 async function tried(addition: Addition, asked: Asked, draft: Draft): Promise<Addition | string> {
-  if (!PLAIN.test(addition.item.replace(/\[[0-9a-f:]+\]/, "v6"))) return "its name would read as a pattern";
+  if (!(asked.kind === "network" ? endpointMeansItself : meansItself)(addition.item))
+    return "its name would read as a pattern";
   try {
     const { effect, rule } = decideAsked(await draft.policy(addition), asked);
     const atCeiling = effect !== "allow" && rule.remedy === BEYOND_CEILING;

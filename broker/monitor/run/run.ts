@@ -104,6 +104,8 @@ export class OpenRun implements Run {
   readonly startFolder: RawPath;
   readonly folders: Folders;
   readonly callerEnv: Environment;
+  readonly policyFile?: string;
+  readonly isThrowaway?: boolean;
   readonly umask: number;
   readonly searchPath: RawPath;
   readonly audit: RunAudit;
@@ -115,10 +117,11 @@ export class OpenRun implements Run {
   readonly proxy: ProxySupervisor = new ProxySupervisor(this, async () =>
     (await import("../proxy/launch.js")).launchProxy(this.#runMounts.runtime),
   );
-  readonly witness = createWitness({
+  readonly witness: Run["witness"] = createWitness({
     policy: () => this.policy,
     record: (event) => this.audit.record(event),
     proxy: this.proxy,
+    site: { run: this },
   });
   readonly loopback: RunLoopback = new RunLoopback(this, (refusal) => this.#show(refusal));
   readonly flows = createFlows((event) => this.audit.record(event));
@@ -158,6 +161,8 @@ export class OpenRun implements Run {
     this.startFolder = options.startFolder ?? workspace;
     this.folders = folders;
     this.callerEnv = options.env;
+    this.policyFile = options.policyFile;
+    this.isThrowaway = options.isThrowaway;
     this.#variables = new GivenVariables(this, options.variables);
     this.umask = options.umask ?? 0o022;
     for (const warning of policy.warnings) this.tell(visibleLines(warning));

@@ -4,6 +4,7 @@ import type { WitnessPolicy } from "../../../policy/model/policy.js";
 import { isOnlyLogged, sideOf, type Report, type Sink } from "../../protocol/proxy/witness.js";
 import type { Json, Subject } from "../subject.js";
 import { Refusal } from "../refusal.js";
+import type { RemedySite } from "../remedy/site.js";
 
 export interface WitnessEvent {
   readonly cell: string;
@@ -40,6 +41,7 @@ export function interpret(
   report: Report,
   policy: WitnessPolicy,
   localRemedy?: string,
+  site?: RemedySite,
 ): { event?: WitnessEvent; refusal?: () => Refusal } {
   const { sink } = report;
   const { cell } = sink;
@@ -52,11 +54,12 @@ export function interpret(
       const subject = subjectOf(sink, what);
       const where = { kind: sink.kind, name: sink.name, part: sink.part };
       const data = { source: { ...source }, sink: where, form, partial, offset, action };
-      const usual = `to allow it, leave the value out, or set ${key} = "log" in your policy`;
+      const place = rule.layer === "defaults" ? "your policy" : rule.file;
+      const usual = `to allow it, leave the value out, or set ${key} = "log" in ${place}`;
       const remedy = (isOnThisMachine(sink) ? localRemedy : undefined) ?? rule.remedy ?? usual;
       return {
         event: { cell, outcome: "witnessed", subject, rule, data },
-        refusal: () => new Refusal("witnessed", subject, rule, remedy),
+        refusal: () => new Refusal("witnessed", subject, rule, remedy, undefined, site),
       };
     }
     case "key-shape": {

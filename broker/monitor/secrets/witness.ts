@@ -8,6 +8,7 @@ import type { Report, ServedValues, Sink, Source, WatchedValue } from "../../pro
 import { Scrubber } from "../audit/scrubber.js";
 import type { ProxySession, RunProxy } from "../proxy/session.js";
 import type { Refusal } from "../refusal.js";
+import type { RemedySite } from "../remedy/site.js";
 import { interpret, type WitnessEvent } from "./witness-log.js";
 
 export type { Sink, WitnessEvent };
@@ -23,6 +24,7 @@ interface Surroundings {
   record(event: WitnessEvent): void;
   /** Absent where nothing is ever scanned, as in `policy explain`. */
   readonly proxy?: RunProxy;
+  readonly site?: RemedySite;
 }
 
 const BASE62 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
@@ -162,6 +164,7 @@ export class Witness {
       { ...report, sink },
       this.run.policy().witness,
       this.#localRemedies.get(source),
+      this.run.site,
     );
     if (event) this.run.record(event);
     return refusal;

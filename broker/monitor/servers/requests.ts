@@ -62,10 +62,11 @@ function callsOf(run: Run, { name }: Server): number[] {
 }
 
 function overLimit(run: Run, { server, method, params }: Forwarded): Decision | undefined {
-  const over = (key: string, reason: string): Decision => ({
-    effect: "deny",
-    rule: { ...server.rule, name: `mcp.servers.${server.name}.limits.${key}`, reason, remedy: "to allow it, raise it" },
-  });
+  const over = (key: string, reason: string): Decision => {
+    const name = `mcp.servers.${server.name}.limits.${key}`;
+    const remedy = `to allow it, raise ${name} in ${server.rule.file}`;
+    return { effect: "deny", rule: { ...server.rule, name, reason, remedy } };
+  };
   if (Buffer.byteLength(JSON.stringify(params)) > server.argumentsBytes)
     return over("arguments_size", `The arguments are larger than ${server.argumentsBytes} bytes.`);
   if (method === "tools/call" && callsOf(run, server).length >= (server.callsPerMinute ?? Infinity))
