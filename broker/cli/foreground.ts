@@ -29,6 +29,7 @@ export const RUN_OPTIONS = {
 export const WORK_OPTIONS = {
   ...RUN_OPTIONS,
   detach: { type: "boolean", short: "d", help: "run in the background, and print the run's id" },
+  "fail-on-refusal": { type: "boolean", help: "exit with 123 in place of 0 if anything was refused" },
   snapshot: { type: "boolean", help: "work in a throw-away copy of the workspace" },
   template: { type: "string", value: "DIR", help: "work in a throw-away copy of this folder" },
   export: {
@@ -44,6 +45,8 @@ export function requestOf(options: Values<typeof WORK_OPTIONS>, job: Job): RunRe
   if (ask !== undefined && ask !== "wait" && ask !== "deny")
     throw new Error(`--ask takes wait or deny, not "${visible(ask)}"`);
   if (snapshot && template !== undefined) throw new Error("choose one of --snapshot and --template");
+  if (options.detach && options["fail-on-refusal"])
+    throw new Error("choose one of --detach and --fail-on-refusal: a detached run gives its caller no exit status");
   const place = choosePlace(options.workspace, process.env);
   const from = snapshot ? place.workspace : template;
   if (from === undefined && exports.length > 0) throw new Error("--export goes with --snapshot or --template");
@@ -51,6 +54,7 @@ export function requestOf(options: Values<typeof WORK_OPTIONS>, job: Job): RunRe
     job,
     ...place,
     ask,
+    failOnRefusal: options["fail-on-refusal"],
     env: process.env,
     umask: currentUmask(),
     variables: parseEnvOptions(options.env ?? [], process.env, printLine),

@@ -1,9 +1,10 @@
 // Shared by the commands that look at a run afterwards.
 import path from "node:path";
 import { beneath, rawPath } from "../../native/binding/raw-path.js";
-import { findRun, listRuns, type RunInfo } from "../monitor/audit/query.js";
+import { findRun, listRuns, readEvents, type RunInfo } from "../monitor/audit/query.js";
 import { openStore, type Store } from "../monitor/audit/store.js";
 import { choosePlace, repositoryTop } from "../monitor/files/workspace.js";
+import { isRefusal } from "../monitor/run/refusal-count.js";
 import { foldersOf } from "../protocol/folders.js";
 
 export const RUNS_TO_SEARCH = 100;
@@ -20,6 +21,17 @@ export function openUserStore(): Store {
 export function selectRun(store: Store, id: string | undefined, workspace?: string): RunInfo {
   const nearby = id === undefined && workspace === undefined ? latestInRepository(store) : undefined;
   return nearby ?? findRun(store, { id, workspace: rawPath(path.resolve(workspace ?? ".")) });
+}
+
+/** Of the runs in the same workspace as `latest`, the latest that had a refusal. */
+export function latestWithRefusal(store: Store, latest: RunInfo): RunInfo | undefined {
+  const hadRefusal = (run: RunInfo): boolean => {
+    for (const event of readEvents(store, { run: run.id })) if (isRefusal(event)) return true;
+    return false;
+  };
+  return listRuns(store, { workspace: latest.workspace }).find(
+    (run) => run.workspace === latest.workspace && hadRefusal(run),
+  );
 }
 
 /** Where no run's workspace holds the current folder, one may have had another subfolder of the same repository. */

@@ -35,6 +35,9 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** With --fail-on-refusal, in the place of 0. */
+export const SOMETHING_REFUSED = 123;
+
 /** The exit codes of a command that did not start. The last two are those that a shell would give. */
 export const OWN_FAILURE = 125;
 export const CANNOT_RUN = 126;

@@ -1,9 +1,10 @@
 import { pathText } from "../../../native/binding/raw-path.js";
 import { readEvents } from "../../monitor/audit/query.js";
+import { short } from "../../monitor/run/wording.js";
 import { visible, visibleLines } from "../../protocol/visible.js";
 import { command } from "../command.js";
 import { confirm } from "../confirm.js";
-import { openUserStore, PAST_RUN_OPTIONS, selectRun } from "../past-run.js";
+import { latestWithRefusal, openUserStore, PAST_RUN_OPTIONS, selectRun } from "../past-run.js";
 import { counted, loadOptions } from "../policy-options.js";
 import { printLines } from "../print-lines.js";
 
@@ -23,7 +24,18 @@ export default command({
     const { Draft } = await import("../../../policy/tooling/draft.js");
     const { agentOf, lessonsOf } = await import("../policy/learn.js");
     using store = openUserStore();
-    const run = selectRun(store, id, options.workspace);
+    const named = selectRun(store, id, options.workspace);
+    const run = id === undefined ? latestWithRefusal(store, named) : named;
+    if (!run) {
+      const cause = `no run in ${pathText(named.workspace)} had a refusal`;
+      if (options.accept !== undefined) throw new Error(visible(`--accept: ${cause}; nothing was changed`));
+      say(cause);
+      return 0;
+    }
+    if (id === undefined)
+      say(
+        `run ${run.id} is the latest with a refusal (${new Date(run.started).toISOString()}): ${short(run.command.join(" "))}`,
+      );
     const agent = agentOf(readEvents(store, { run: run.id }));
     const draft = await Draft.open(loadOptions({ workspace: pathText(run.workspace), policy: options.policy, agent }));
     const lessons = await lessonsOf(readEvents(store, { run: run.id }), draft);

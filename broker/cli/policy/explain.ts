@@ -110,7 +110,10 @@ export class Explainer implements Disposable {
     const path = absoluteFrom(cwd, rawPath(name.replace(/^~(?=\/|$)/, () => cell.run.folders.home)));
     // With `trace`, a name resolves even where its folders do not exist yet.
     using file = resolveFile(cell.view, path, { follow: true, trace: () => undefined });
-    const subject = { ...readUnscanned.describe(cell, file), ...(writes && { verb: "write", facts: undefined }) };
+    const subject = {
+      ...readUnscanned.describe(cell, file),
+      ...(writes && { verb: "write", facts: { path: file.path, access: "write" } }),
+    };
     if (writes) return explanation(subject, decideWrite(cell, file));
 
     const decision = listFolder.decide(cell, file);

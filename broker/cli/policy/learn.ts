@@ -1,6 +1,7 @@
 // From a run's refusals to the narrowest additions that would have allowed them. Nothing here removes a rule, changes
 // a default or writes a wildcard.
 import type { LoggedEvent } from "../../monitor/audit/query.js";
+import { isRefusal } from "../../monitor/run/refusal-count.js";
 import { beneath, parentPath, pathText, type RawPath } from "../../../native/binding/raw-path.js";
 import { addressRange } from "../../../policy/decide/address-range.js";
 import { isAddress } from "../../../policy/decide/address.js";
@@ -125,7 +126,7 @@ async function tried(addition: Addition, asked: Asked, draft: Draft): Promise<Ad
 export async function lessonsOf(events: Iterable<LoggedEvent>, draft: Draft): Promise<Lesson[]> {
   const refusals = new Map<string, LoggedEvent>();
   for (const event of events)
-    if (event.outcome === "refused") refusals.set(`${event.subject.verb} ${event.subject.object}`, event);
+    if (isRefusal(event)) refusals.set(`${event.subject.verb} ${event.subject.object}`, event);
 
   const [policy, { home }] = [await draft.policy(), newSite(draft.options)];
   const bases = { home, workspace: draft.options.policyFile === undefined ? policy.workspace : undefined };

@@ -59,11 +59,12 @@ export async function hostRun(request: RunRequest, relay: Relay, host: Host): Pr
       live.check();
       exit = live.ending ? { code: live.ending.code } : exit;
     } finally {
-      await run.close(exit);
+      await run.close(exit, request.failOnRefusal);
       await throwaway?.remove(run);
     }
-    host.onClosed?.(exit.code, live);
-    return exit.code;
+    const { code } = run.exit ?? exit;
+    host.onClosed?.(code, live);
+    return code;
   } finally {
     live?.[Symbol.dispose]();
     await throwaway?.remove();

@@ -42,6 +42,7 @@ import type { WorkspaceCache } from "../control/workspace-cache.js";
 import { LimitPassed, Meter } from "./meter.js";
 import { RunGroups } from "./run-groups.js";
 import { holdHome, RunTmp } from "./private-folders.js";
+import { RefusalCount } from "./refusal-count.js";
 import { Reloader } from "./reload.js";
 import { startCell } from "./start-cell.js";
 import { GivenVariables } from "./variables.js";
@@ -122,6 +123,7 @@ export class OpenRun implements Run {
     record: (event) => this.audit.record(event),
     proxy: this.proxy,
     site: { run: this },
+    onStopped: () => this.#refusals.onStopped(),
   });
   readonly loopback: RunLoopback = new RunLoopback(this, (refusal) => this.#show(refusal));
   readonly flows = createFlows((event) => this.audit.record(event));
@@ -148,6 +150,9 @@ export class OpenRun implements Run {
   /** From before a cell is built until nothing is left of it. */
   readonly #cells = new Set<Promise<unknown>>();
   readonly #refusalsShown = new Set<string>();
+  readonly #refusals = new RefusalCount();
+  /** As the log has it, once the run is closed. */
+  exit: Exit | undefined;
 
   constructor(
     private readonly options: RunOptions,
@@ -181,6 +186,7 @@ export class OpenRun implements Run {
     const onEvent = (event: AuditEvent): void => {
       // The first event comes before there is a guard.
       (this.#gitGuards as GitGuards | undefined)?.onAuditEvent(event);
+      this.#refusals.onEvent(event);
       options.onEvent?.(event);
     };
     this.command = maskCommand(options.command, scrub);
@@ -304,15 +310,15 @@ export class OpenRun implements Run {
   }
 
   /** Kills what still runs, closes the journal and the log, and tells the person what happened. */
-  async close(exit?: Exit): Promise<void> {
+  async close(exit?: Exit, failOnRefusal = false): Promise<void> {
     try {
-      await this.#close(exit);
+      await this.#close(exit, failOnRefusal);
     } finally {
       await this.exporters.close();
     }
   }
 
-  async #close(exit?: Exit): Promise<void> {
+  async #close(exit: Exit | undefined, failOnRefusal: boolean): Promise<void> {
     using _owner = this.#owner;
     this.abort(new CellwardError("unavailable", "the run has ended"));
     const leftovers = await this.#tearDown();
@@ -327,11 +333,14 @@ export class OpenRun implements Run {
     for (const object of leftovers)
       this.audit.record({ cell: "run", outcome: "noted", subject: { kind: "file", verb: "leave", object } });
     recordInstalls(this.audit, this.#self.view, changes.list);
-    this.audit.end(exit);
+    const verdict = exit && failOnRefusal ? this.#refusals.judge(exit, git) : undefined;
+    this.exit = verdict?.exit ?? exit;
+    this.audit.end(this.exit);
     const lasting = this.options.isThrowaway ? { ...changes, list: [], lost: 0 } : changes;
     const programs = unexplainedPrograms(this.#self.view, lasting.list);
     const summary = summarize(this.audit, lasting, { git, programs });
     if (summary) this.tell(this.quarantine.allowsOutput() === true ? summary : `run ${this.id}: ${NO_SUMMARY}`);
+    if (verdict) this.tell(verdict.message);
   }
 
   async #removeDecoyBackups(): Promise<void> {

@@ -25,6 +25,8 @@ interface Surroundings {
   /** Absent where nothing is ever scanned, as in `policy explain`. */
   readonly proxy?: RunProxy;
   readonly site?: RemedySite;
+  /** Called when the proxy has stopped data at a finding. */
+  onStopped?(): void;
 }
 
 const BASE62 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
@@ -154,6 +156,7 @@ export class Witness {
   refusalFor(report: Report): Refusal {
     const refusal = this.#record(report)?.();
     if (!refusal) throw new CellwardError("invalid", "the proxy refused what is only ever noted");
+    this.run.onStopped?.();
     return refusal;
   }
 

@@ -12,6 +12,7 @@ export interface RunRequest {
   readonly startFolder?: RawPath;
   readonly policyFile?: string;
   readonly ask?: "wait" | "deny";
+  readonly failOnRefusal?: boolean;
   readonly env: Environment;
   /** From --env. */
   readonly variables?: Readonly<Record<string, string>>;
