@@ -162,6 +162,8 @@ export interface Cell {
   /** The host's files as this cell may name them. */
   readonly view: View;
   readonly survey: Survey;
+  /** The grants of a reloaded policy that could not be mounted in it, each with the cause. */
+  readonly missingGrants: Map<RawPath, string>;
   readonly cleared?: Set<string>;
   /** In an agent's cell: what a process was executing when its name was replaced by the stand-in's, by process id. */
   readonly renamedExecs: Map<number, { readonly path: RawPath; readonly argv: readonly RawPath[] }>;

@@ -3,12 +3,12 @@ import { CellwardError } from "../../broker/protocol/errors.js";
 import { joinPath, pathBytes, type RawPath } from "../../native/binding/raw-path.js";
 import type { LoopbackHost } from "../../native/binding/tcp.js";
 import { COVERS, stagedAt } from "./bubblewrap.js";
-import { STAGE, type Layout } from "./layout.js";
+import { STAGE, type Layout, type Tree } from "./layout.js";
 import { PRIVATE_PLACES, type CellSpec, type Cover, type Listener } from "./spec.js";
 import { type Step, type Word } from "./steps.js";
 
 const [AF_UNIX, AF_INET, AF_INET6] = [1, 2, 10];
-const MOUNT_ATTR = { NOEXEC: 0x8, NOSYMFOLLOW: 0x200000 } as const;
+export const MOUNT_ATTR = { RDONLY: 0x1, NOEXEC: 0x8, NOSYMFOLLOW: 0x200000 } as const;
 const AT_RECURSIVE = 0x8000;
 const SOCKET_TYPES = { unix: 1, tcp: 1, udp: 2 } as const;
 const IPV6_LAST_BYTE = new Map([
@@ -39,6 +39,20 @@ export function copyStep(from: RawPath, at: RawPath, attributes = 0): Step {
   return ["copy", from, attributes, at];
 }
 
+/** Joins the cell, and mounts each tree read-only on a mount point that is there already. */
+export function enterWithStep(trees: readonly Tree[]): Step {
+  const sources = trees.flatMap(({ source }) => [source.path, source.device, source.inode]);
+  return ["enter-with", trees.length, ...sources, ...trees.map(({ at }) => at)];
+}
+
+export function moveStep(moves: readonly (readonly [from: RawPath, to: RawPath])[]): Step {
+  return ["move", moves.length, ...moves.flat()];
+}
+
+export function noExecStep(at: RawPath): Step {
+  return ["restrict", at, AT_RECURSIVE, MOUNT_ATTR.NOEXEC];
+}
+
 /** `bind` follows symlinks, takes only short paths, and would put the socket where sibling cells can reach it. */
 function listenSteps(listener: Listener, index: number): Step[] {
   if (listener.kind !== "unix") return [["listen", `${listener.address}:${listener.port}`, ...socketWords(listener)]];
@@ -55,10 +69,9 @@ export function finishingSteps(
   { listeners, shared = [], guardsTmp }: Pick<CellSpec, "listeners" | "shared" | "guardsTmp">,
   asRoot: boolean,
 ): Step[] {
-  const sources = layout.mounts.flatMap(({ source }) => [source.path, source.device, source.inode]);
   return [
-    ["enter-with", layout.mounts.length, ...sources, ...layout.mounts.map(({ at }) => stagedAt(at))],
-    ...layout.staged.map((top): Step => ["move", stagedAt(top), top]),
+    enterWithStep(layout.mounts.map((tree) => ({ ...tree, at: stagedAt(tree.at) }))),
+    moveStep(layout.staged.map((top) => [stagedAt(top), top])),
     ...coverSteps([...layout.covers, ...layout.decoys], "file"),
     ...listeners.flatMap(listenSteps),
     ["seal"],
@@ -66,9 +79,7 @@ export function finishingSteps(
     ...shared.map(({ from, at }) => copyStep(from, at, guardsTmp ? MOUNT_ATTR.NOSYMFOLLOW : 0)),
     // After the copies, since an agent checks that its commands can execute what it has put in a shared folder.
     ...(guardsTmp ? [["restrict", "/tmp", 0, MOUNT_ATTR.NOEXEC] as const] : []),
-    ...layout.mounts
-      .filter(({ isNoExec }) => isNoExec)
-      .map(({ at }): Step => ["restrict", at, AT_RECURSIVE, MOUNT_ATTR.NOEXEC]),
+    ...layout.mounts.filter(({ isNoExec }) => isNoExec).map(({ at }) => noExecStep(at)),
   ];
 }
 

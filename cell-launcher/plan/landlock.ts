@@ -1,6 +1,6 @@
 // Landlock backs up the read-only mounts, and is the kernel's only protection for the host's FIFOs and sockets. Reading
 // is not restricted: the view holds nothing that the cell may not read.
-import { beneath } from "../../native/binding/raw-path.js";
+import { beneath, type RawPath } from "../../native/binding/raw-path.js";
 import { PRIVATE_PLACES, type CellSpec } from "./spec.js";
 import type { Step } from "./steps.js";
 
@@ -19,6 +19,14 @@ const SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 0b11;
 /** How cell-init names the cell's terminal, which lies on the host's /dev/pts. */
 const TERMINAL = "/proc/self/fd/1";
 
+/**
+ * Whether the cell may connect to any socket in this private place. A rule reaches into whatever is mounted beneath its
+ * folder, so a place with host files loses the sockets of sibling cells.
+ */
+export function opensSocketsIn(spec: Pick<CellSpec, "mounts" | "guardsTmp">, place: RawPath): boolean {
+  return !(spec.guardsTmp && place === "/tmp") && spec.mounts.every(({ at }) => beneath(place, at) === undefined);
+}
+
 export function landlockSteps(
   spec: Pick<CellSpec, "mounts" | "listeners" | "stdio" | "guardsTmp">,
   abi: number,
@@ -27,11 +35,9 @@ export function landlockSteps(
   const write = WRITE_FILE | (abi >= LANDLOCK_SINCE.truncation ? TRUNCATE : 0);
   const connect = abi >= LANDLOCK_SINCE.unixSockets ? RESOLVE_UNIX : 0;
   const rules: [path: string, rights: number][] = [
-    // A rule reaches into whatever is mounted beneath its folder. Such a place loses the sockets of sibling cells.
     ...PRIVATE_PLACES.map((place): [string, number] => {
-      const holdsHostFiles = spec.mounts.some(({ at }) => beneath(place, at) !== undefined);
       if (spec.guardsTmp && place === "/tmp") return [place, write | (CHANGE_NAMES & ~MAKE_SOCKET)];
-      return [place, write | CHANGE_NAMES | (holdsHostFiles ? 0 : connect)];
+      return [place, write | CHANGE_NAMES | (opensSocketsIn(spec, place) ? connect : 0)];
     }),
     // It holds only what bubblewrap has put there. Requests to devices are bounded by the seccomp filter.
     ["/dev", write],

@@ -52,7 +52,7 @@ export function topInPrivatePlace(path: RawPath): RawPath | undefined {
   return undefined;
 }
 
-function check(entry: Entry): void {
+export function checkPlace(entry: Entry): void {
   const { at } = entry;
   if (!/^(\/(?!\.\.?(\/|$))[^/]+)+$/.test(at)) refuse(at, "it is not a plain absolute path below /");
   const inPlace = topInPrivatePlace(at) !== undefined && !("source" in entry && beneath(CELL_HOME, at));
@@ -82,7 +82,7 @@ export function layOut(
   const planted: (Link | GeneratedFile)[] = [];
   const covers: Cover[] = [];
   for (const entry of entries.values()) {
-    check(entry);
+    checkPlace(entry);
     const outer = enclosing(entries, entry.at);
     const top = topInPrivatePlace(entry.at);
     if (!outer) {

@@ -143,6 +143,25 @@ export interface Replaced {
   readonly inode: bigint;
 }
 
+/** A host tree that is mounted in a cell's namespace, where no process of the cell can reach it yet. */
+export interface PreparedMount extends Disposable, Pick<SpawnedCell, "root" | "cover"> {
+  readonly at: RawPath;
+  /** The cell's mounts beneath `at`. They move into the tree with their covers, since a process may be in one. */
+  readonly carried: readonly RawPath[];
+  /** Moves it into place, with the covers that it has by now. */
+  reveal(): Promise<void>;
+}
+
+/** Adds to the view of a cell that is running. Make one call at a time. */
+export interface LateMounts {
+  /** Undefined if the cell shows the tree already. Fails with the reason if it cannot, and the view is then as it was. */
+  prepare(mount: Mount): Promise<PreparedMount | undefined>;
+  /** Does nothing if the link's place is taken by something else that the cell was given. */
+  link(link: Link): Promise<void>;
+  /** Makes each mount at such a path `isNoExec`. */
+  forbidExec(where: (at: RawPath) => boolean): Promise<void>;
+}
+
 /** A cell that is fully set up. Its program waits for `start`. Disposing kills all its processes. */
 export interface SpawnedCell extends Disposable {
   /** An O_PATH descriptor for `/` as the cell sees it. */
@@ -170,6 +189,8 @@ export interface SpawnedCell extends Disposable {
   replace(at: RawPath, by: RawPath): Promise<void>;
   /** Takes away what `replace` has mounted, where the path still shows that very file. */
   restore(replaced: readonly Replaced[]): Promise<void>;
+  /** Loaded at the first use. */
+  lateMounts(): Promise<LateMounts>;
   /** A new TCP socket in the cell's network namespace, of that address's family. The caller owns it. */
   tcpSocket(host: LoopbackHost): Promise<Descriptor>;
 }

@@ -42,6 +42,7 @@ export class Namespaces implements Disposable {
   }
 
   async join(steps: readonly Step[]): Promise<Outcome> {
+    if (this.#isDisposed) throw new SystemError("ESRCH");
     using plan = memoryFile(encodeSteps(steps));
     using join = new NativeProgram({
       argv: [rawPath(installed("dist/native/cell-join"))],

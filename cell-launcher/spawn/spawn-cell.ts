@@ -12,7 +12,7 @@ import { identityOf, statusOf } from "../../native/binding/status.js";
 import { finishingSteps } from "../plan/join-steps.js";
 import { layOut, type Layout, type Tree } from "../plan/layout.js";
 import { controllersFor, rlimitSteps } from "../plan/limits.js";
-import type { CellSpec, SpawnedCell } from "../plan/spec.js";
+import type { CellSpec, LateMounts, SpawnedCell } from "../plan/spec.js";
 import { encodeSteps } from "../plan/steps.js";
 import { startBubblewrap } from "./bubblewrap.js";
 import { requireSeccomp } from "./features.js";
@@ -107,6 +107,7 @@ async function build(spec: CellSpec): Promise<SpawnedCell> {
   await groups?.admit(() => init.racyPid());
 
   const held = owner.move();
+  let late: Promise<LateMounts> | undefined;
   return {
     root,
     notifications,
@@ -117,6 +118,8 @@ async function build(spec: CellSpec): Promise<SpawnedCell> {
     cover: (covers) => namespaces.cover(covers),
     replace: (at, by) => namespaces.replace(at, by),
     restore: (replaced) => namespaces.restore(replaced),
+    lateMounts: () =>
+      (late ??= import("./late-mounts.js").then(({ RunningView }) => new RunningView(root, namespaces, layout, spec))),
     tcpSocket: (host) => namespaces.tcpSocket(host),
     [Symbol.dispose]: () => held[Symbol.dispose](),
   };

@@ -47,9 +47,10 @@ static void enter(void) {
 }
 
 // The kernel clones only mounts of the caller's own namespace, so each object is found again in a copy of the host's.
-// A clone is read-only throughout before it is attached.
+// A clone is read-only and private throughout before it is attached.
 static void enter_with_trees(void) {
   struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV};
+  read_only.propagation = MS_PRIVATE;
   size_t count = number();
   int *trees = allocate(count + 1, sizeof *trees);
   MUST(unshare(CLONE_NEWNS), "copy the host's mounts");
@@ -66,10 +67,45 @@ static void enter_with_trees(void) {
   for (size_t i = 0; i < count; i++) place(trees[i], word());
 }
 
+// The operands are a count, and that many pairs of a mount and its new place. All are opened before the first moves,
+// so that a missing one changes nothing, and the moves follow each other closely.
 static void move(void) {
-  const char *from = word();
-  int tree = MUST(syscall(SYS_open_tree, AT_FDCWD, from, 0), "open %s", from);
-  place(tree, word());
+  size_t ends = 2 * number();
+  int *held = allocate(ends + 1, sizeof *held);
+  const char **paths = allocate(ends + 1, sizeof *paths);
+  for (size_t i = 0; i < ends; i++) {
+    paths[i] = word();
+    held[i] = MUST(hold(paths[i]), "open %s", paths[i]);
+  }
+  for (size_t i = 0; i < ends; i += 2) MUST(attach(held[i], held[i + 1]), "mount %s", paths[i + 1]);
+  for (size_t i = 0; i < ends; i++) close(held[i]);
+}
+
+// Relative paths then lead into a writable copy of a sealed mount. The copy holds none of the mounts beneath it, and
+// is never attached, so no process of the cell can reach it.
+static void edit(void) {
+  int sealed = expected_object();
+  int tree = MUST(syscall(SYS_open_tree, sealed, "", AT_EMPTY_PATH | OPEN_TREE_CLONE), "copy a mount");
+  MUST(set_attributes(tree, 0, (struct mount_attr){.attr_clr = MOUNT_ATTR_RDONLY}), "make a copy writable");
+  MUST(fchdir(tree), "enter a copy");
+}
+
+// The operands are a folder, a name, the type and permissions, and a symlink's target. What has that name stays.
+static void make(void) {
+  const char *folder = word(), *name = word();
+  mode_t mode = number();
+  const char *target = word();
+  int parent = MUST(hold(folder), "open %s", folder);
+  int made = S_ISDIR(mode)   ? mkdirat(parent, name, mode)
+             : S_ISLNK(mode) ? symlinkat(target, parent, name)
+                             : mknodat(parent, name, mode, 0);
+  if (made < 0 && errno != EEXIST) fail("make %s in %s", name, folder);
+  close(parent);
+}
+
+static void hand_over_path(void) {
+  const char *path = word();
+  hand_over(MUST(hold(path), "open %s", path));
 }
 
 // The operands are the source, the attributes that the copy gets in addition, and its place.
@@ -177,6 +213,9 @@ static const struct step STEPS[] = {
     {"enter-with", enter_with_trees},
     {"enter-and-unmount", enter_and_unmount},
     {"move", move},
+    {"edit", edit},
+    {"make", make},
+    {"hand-over", hand_over_path},
     {"copy", copy},
     {"seal", seal},
     {"unseal", unseal},

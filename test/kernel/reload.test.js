@@ -2,30 +2,8 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import net from "node:net";
 import { describe, test } from "node:test";
-import { makeWorld, until, USERS } from "../support/world.js";
-
-/** A shell in a work cell that runs what it is sent, while the test changes its policy. */
-async function session(t, toml, { user, setup, ask = "deny" } = {}) {
-  const world = await makeWorld(t, { user, setup });
-  const { child, output, done } = world.startCellward(["run", ...world.policy(toml), "--ask", ask, "--", "bash"], {
-    keepInput: true,
-  });
-  let count = 0;
-  async function shell(script) {
-    const [start, mark] = [output.stdout.length, `<${count++}>`];
-    child.stdin.write(`{ ${script}; } 2>/dev/null; echo "${mark}"\n`);
-    await until(() => output.stdout.includes(mark), script);
-    return output.stdout.slice(start).split(mark)[0].trim();
-  }
-  async function save(next) {
-    const start = output.stderr.length;
-    world.policy(next);
-    await until(() => /was reloaded|BROKEN/.test(output.stderr.slice(start)), "a reload");
-    return output.stderr.slice(start);
-  }
-  await shell("true");
-  return { world, shell, save, end: () => (child.stdin.end(), done) };
-}
+import { session } from "../support/session.js";
+import { until, USERS } from "../support/world.js";
 
 describe("reload", { concurrency: 3 }, () => {
   for (const user of USERS)
@@ -78,7 +56,7 @@ describe("reload", { concurrency: 3 }, () => {
     const read = () => shell(`cat ${world.home}/old/file`);
     assert.equal(await read(), world.decoy);
     const told = await save('[files]\nread = ["~/new"]\n[limits]\nprocesses = 50\n[env]\npass = ["CI"]');
-    assert.match(told, /the cell "run bash" needs a restart for: the grant of \S+new; \[env\].*\[limits\]/);
+    assert.match(told, /the cell "run bash" needs a restart for: \[env\].*\[limits\]/);
     await until(async () => (await read()) === "", "the cover");
   });
 

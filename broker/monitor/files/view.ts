@@ -18,6 +18,19 @@ export interface View {
   readonly links?: ReadonlyMap<RawPath, RawPath>;
 }
 
+/** A view to which a reload of the policy can add grants. */
+export interface GrowingView extends View {
+  roots: readonly Root[];
+  readonly links: Map<RawPath, RawPath>;
+}
+
+/** What lies within a grant is under the grant's rules, even if it is a toolchain. */
+export function addGrants(view: GrowingView, grants: readonly Root[]): void {
+  const isReplaced = ({ path, kind }: Root): boolean =>
+    grants.some((grant) => (kind === "grant" ? grant.path === path : beneath(grant.path, path) !== undefined));
+  view.roots = [...grants, ...view.roots.filter((root) => !isReplaced(root))];
+}
+
 /**
  * Holds those of `paths` that exist; the caller owns the descriptors. A grant is a true path, so a symlink in it
  * means that it was swapped since the policy was read, and is an error.
@@ -41,4 +54,10 @@ export function rootOf(view: View, path: RawPath): Root | undefined {
   for (const root of view.roots)
     if (root.path.length > (found?.path.length ?? 0) && beneath(root.path, path) !== undefined) found = root;
   return found;
+}
+
+/** Those of `trees` that lie in a grant or hold one. */
+export function overlappingGrants({ roots }: View, trees: readonly RawPath[]): RawPath[] {
+  const grants = roots.filter(({ kind }) => kind === "grant");
+  return trees.filter((tree) => grants.some(({ path }) => (beneath(path, tree) ?? beneath(tree, path)) !== undefined));
 }

@@ -9,22 +9,31 @@ import { statusOf } from "../../../native/binding/status.js";
 import type { Policy } from "../../../policy/model/policy.js";
 import type { Cell, CellRole, Run } from "../context.js";
 import { Survey } from "../files/survey/survey.js";
-import { holdRoots, type Root, type View } from "../files/view.js";
+import { addGrants, holdRoots, type GrowingView, type Root } from "../files/view.js";
 import { copyUsersSettings, type UsersSettings } from "../settings/settings.js";
 import { CellwardError } from "../../protocol/errors.js";
 import { visiblePath } from "../../protocol/visible.js";
 import type { KeptInventories } from "../control/kept-inventories.js";
 
-/** A cell's `roots` can grow: what exists only inside it is known once it has been spawned. */
-export type OpenCell = Cell & Disposable & { readonly view: View & { readonly roots: Root[] } };
+export interface OpenCell extends Cell, Disposable {
+  /** What exists only inside the cell is added once it has been spawned. */
+  readonly view: GrowingView;
+  /** Called after a reload. By default the view gets the grants at once. A cell with processes has to mount them. */
+  onGrants: (grants: readonly Root[]) => void | Promise<void>;
+}
 
-const keyOf = (policy: Policy): string => [...new Set(policy.files.grants.map(({ path }) => path))].sort().join("\0");
+const pathsOf = (policy: Policy): RawPath[] => policy.files.grants.map(({ path }) => path);
+const keyOf = (policy: Policy): string => [...new Set(pathsOf(policy))].sort().join("\0");
 
 export class RunMounts implements Disposable {
   readonly runtime: Runtime;
   readonly #owner = new Owner();
   #system: readonly Root[];
-  /** Cells with the same grants share one survey. */
+  /** Of all that the run's policy has granted so far: a running cell keeps what was taken back, under a cover. */
+  #runs: { readonly survey: Survey; readonly view: GrowingView } | undefined;
+  /** The cells on that survey which get the grants of a reloaded policy. */
+  readonly #following = new Set<OpenCell>();
+  /** Cells with other grants than the run's share a survey if they have the same ones. */
   readonly #surveys = new Map<string, Survey>();
   #settings: { readonly of: Policy; readonly value: Promise<UsersSettings> } | undefined;
   #cells = 0;
@@ -54,7 +63,7 @@ export class RunMounts implements Disposable {
         ]
       : [];
     const survey = this.#surveyFor(policy);
-    const grants = survey.view.roots.filter(({ kind }) => kind === "grant");
+    const grants = grantsOf(survey, policy());
     // The host replaces some of these, as a package manager does /etc/ld.so.cache.
     this.#system = this.#system.flatMap((root) =>
       statusOf(root.held).links > 0 ? root : hold(this.#owner, [root.path], "runtime"),
@@ -68,7 +77,7 @@ export class RunMounts implements Disposable {
     owner.defer(() => until.removeEventListener("abort", end));
     owner.defer(end);
     const kept = owner.move();
-    return {
+    const cell: OpenCell = {
       id: `${run.id}.${++this.#cells}`,
       label,
       run,
@@ -81,8 +90,13 @@ export class RunMounts implements Disposable {
       get policy() {
         return policy();
       },
+      missingGrants: new Map(),
+      onGrants: (now) => addGrants(cell.view, now),
       [Symbol.dispose]: () => kept[Symbol.dispose](),
     };
+    if (survey === this.#runs?.survey && !role.renewed) this.#following.add(cell);
+    kept.defer(() => this.#following.delete(cell));
+    return cell;
   }
 
   /** Read for the first cell, and again once the policy has changed. */
@@ -98,30 +112,50 @@ export class RunMounts implements Disposable {
     return keyOf(cell.policy) === keyOf(this.run.policy);
   }
 
-  /** After a reload, files may be hidden that were not. */
-  resurvey(): void {
-    for (const survey of this.#surveys.values()) {
+  /** Holds what a new policy grants beyond the one in force. If this throws, nothing has changed. */
+  holdNewGrants(next: Policy): Root[] {
+    const held = this.#runs ? grantsOf(this.#runs.survey, this.run.policy) : [];
+    const isHeld = (path: RawPath): boolean => held.some((root) => root.path === path && statusOf(root.held).links > 0);
+    const missing = pathsOf(next).filter((path) => !isHeld(path));
+    return hold(this.#owner, missing, "grant");
+  }
+
+  /**
+   * Call in the turn in which the policy was replaced. What it hides is known to the witness when this returns. The
+   * promise settles when every running cell has the covers, and those of its grants that it can get.
+   */
+  followPolicy(added: readonly Root[]): Promise<unknown> {
+    if (this.#runs) addGrants(this.#runs.view, added);
+    const surveys = [...(this.#runs ? [this.#runs.survey] : []), ...this.#surveys.values()];
+    for (const survey of surveys) {
       survey.hidden.forget();
       survey.rescan();
     }
+    const given = [...this.#following].map((cell) => this.giveGrants(cell));
+    return Promise.all([...given, ...surveys.map((survey) => survey.covered())]);
+  }
+
+  /** Gives a cell the grants that its own policy has now. */
+  async giveGrants(cell: OpenCell): Promise<void> {
+    if (!this.#following.has(cell)) return;
+    cell.view.links.clear();
+    for (const [at, target] of this.#links(cell.policy)) cell.view.links.set(at, target);
+    await cell.onGrants(grantsOf(cell.survey, cell.policy));
   }
 
   #surveyFor(policy: () => Policy): Survey {
     const key = keyOf(policy());
-    const known = this.#surveys.get(key);
+    const isRuns = key === keyOf(this.run.policy);
+    const known = isRuns ? this.#runs?.survey : this.#surveys.get(key);
     if (known) return known;
     // The run's rules, where they apply, outlast any one cell's narrowing of them.
-    const isRuns = key === keyOf(this.run.policy);
     const rules = isRuns ? () => this.run.policy.files : () => policy().files;
-    const grants = hold(
-      this.#owner,
-      policy().files.grants.map(({ path }) => path),
-      "grant",
-    );
+    const grants = hold(this.#owner, pathsOf(policy()), "grant");
     const loan = this.#owner.own(isRuns ? this.kept?.borrow(grants, () => this.run.policy) : undefined);
     const view = viewOf(grants, this.#system, new Map());
     const survey = this.#owner.own(new Survey(this.run, view, rules, loan?.inventory));
-    this.#surveys.set(key, survey);
+    if (isRuns) this.#runs = { survey, view };
+    else this.#surveys.set(key, survey);
     return survey;
   }
 
@@ -154,8 +188,13 @@ export function hold(owner: Owner, paths: readonly RawPath[], kind: Root["kind"]
   return roots;
 }
 
-/** What lies within a grant is under the grant's rules, even if it is a toolchain. */
-function viewOf(grants: readonly Root[], runtime: readonly Root[], links: Map<RawPath, RawPath>): OpenCell["view"] {
-  const outside = runtime.filter(({ path }) => grants.every((grant) => beneath(grant.path, path) === undefined));
-  return { roots: [...grants, ...outside], links };
+function grantsOf({ view }: Survey, policy: Policy): Root[] {
+  const paths = pathsOf(policy);
+  return view.roots.filter(({ kind, path }) => kind === "grant" && paths.includes(path));
+}
+
+function viewOf(grants: readonly Root[], runtime: readonly Root[], links: Map<RawPath, RawPath>): GrowingView {
+  const view = { roots: runtime, links };
+  addGrants(view, grants);
+  return view;
 }

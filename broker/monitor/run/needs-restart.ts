@@ -1,6 +1,7 @@
 // Tells which changes in a reloaded policy take effect only after a restart.
-import { beneath, pathText } from "../../../native/binding/raw-path.js";
+import { pathText } from "../../../native/binding/raw-path.js";
 import type { Policy } from "../../../policy/model/policy.js";
+import type { Cell } from "../context.js";
 
 /** The settings that are fixed when a cell starts. All others are read again for each request. */
 const FIXED_AT_START: Readonly<Record<string, (policy: Policy) => unknown>> = {
@@ -26,13 +27,9 @@ const FIXED_AT_START: Readonly<Record<string, (policy: Policy) => unknown>> = {
 };
 
 /** The parts of a new policy that do not apply to a cell started under the old one, described for the user. */
-export function needsRestart(before: Policy, after: Policy): string[] {
-  // Only new grants need a restart. A revoked grant is covered, like a denied folder.
-  const newGrants = after.files.grants.filter(({ path }) =>
-    before.files.grants.every((grant) => beneath(grant.path, path) === undefined),
-  );
+export function needsRestart(before: Policy, { policy: after, missingGrants }: Cell): string[] {
   return [
-    ...newGrants.map(({ path }) => `the grant of ${pathText(path)}`),
+    ...[...missingGrants].map(([path, cause]) => `the grant of ${pathText(path)} (${cause})`),
     ...Object.entries(FIXED_AT_START)
       .filter(([, part]) => JSON.stringify(part(before)) !== JSON.stringify(part(after)))
       .map(([what]) => what),

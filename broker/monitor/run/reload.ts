@@ -4,6 +4,7 @@ import { loadPolicy, type LoadOptions } from "../../../policy/language/load.js";
 import { watchPolicy } from "../../../policy/language/watch.js";
 import type { Policy } from "../../../policy/model/policy.js";
 import type { Cell, CellRole, Run, RunningCell } from "../context.js";
+import type { Root } from "../files/view.js";
 import { messageOf } from "../../protocol/errors.js";
 import { visible, visibleLines } from "../../protocol/visible.js";
 import type { Exporters } from "./exporters.js";
@@ -26,7 +27,7 @@ export class Reloader implements Disposable {
   ) {
     this.#watch = watchPolicy(
       { ...load, current: run.policy },
-      (next) => this.#apply(next),
+      (next) => void this.#apply(next),
       (error) => this.#keep(error),
     );
   }
@@ -41,32 +42,45 @@ export class Reloader implements Disposable {
   follow({ narrow, renewed }: CellRole, starting: Promise<RunningCell>): void {
     const { policy } = this.run;
     const untilExit = async ({ cell, exited }: RunningCell): Promise<void> => {
-      this.#cells.set(cell, { policy: narrow?.(policy) ?? policy, renewed });
+      const built = { policy: narrow?.(policy) ?? policy, renewed };
+      this.#cells.set(cell, built);
+      if (policy !== this.run.policy) this.#report([], [[cell, built]]);
       await exited.finally(() => this.#cells.delete(cell));
     };
     // A failure to start or to run is reported by whoever started the cell.
     starting.then(untilExit).catch(() => undefined);
   }
 
-  /** If this throws, nothing has changed, and the new policy counts as broken. */
-  #apply(next: Policy): void {
+  /** If this throws, nothing has changed, and the new policy counts as broken. The promise never fails. */
+  #apply(next: Policy): Promise<void> | undefined {
     const { run } = this;
-    if (next.version === run.policy.version || run.ended.aborted) return;
+    if (next.version === run.policy.version || run.ended.aborted) return undefined;
     run.secrets.environmentFor(next);
-    try {
-      this.#note(`policy ${next.version}`, "reload");
-      run.policy = next;
-      run.approvals.voidAll();
-      run.events.dispatchEvent(new Event("reload"));
-      void run.exporters.follow().catch((error: unknown) => run.tell(visible(messageOf(error))));
-      this.runMounts.resurvey();
-      const unreached = [...this.#cells].flatMap(([cell, built]) => unreachedIn(cell, built));
-      for (const line of unreached) this.#note(line, "keep running");
-      run.tell(["the policy was reloaded", ...next.warnings, ...unreached].map(visible).join("\n  "));
-    } catch (cause) {
-      // Going on half under the old rules would undo a tightening in silence.
-      run.abort(new Error(`the new policy cannot be applied: ${messageOf(cause)}`, { cause }));
-    }
+    const added = this.runMounts.holdNewGrants(next);
+    // Going on half under the old rules would undo a tightening in silence.
+    return this.#switchTo(next, added).catch((cause: unknown) =>
+      run.abort(new Error(`the new policy cannot be applied: ${messageOf(cause)}`, { cause })),
+    );
+  }
+
+  /** The policy is in force when this returns. The person is told once it has reached the running cells too. */
+  async #switchTo(next: Policy, added: readonly Root[]): Promise<void> {
+    const { run } = this;
+    this.#note(`policy ${next.version}`, "reload");
+    run.policy = next;
+    run.approvals.voidAll();
+    const mounted = this.runMounts.followPolicy(added);
+    run.events.dispatchEvent(new Event("reload"));
+    void run.exporters.follow().catch((error: unknown) => run.tell(visible(messageOf(error))));
+    await mounted;
+    if (!run.ended.aborted) this.#report(["the policy was reloaded", ...next.warnings], this.#cells);
+  }
+
+  #report(lines: readonly string[], cells: Iterable<readonly [Cell, Built]>): void {
+    const unreached = [...cells].flatMap(([cell, built]) => unreachedIn(cell, built));
+    for (const line of unreached) this.#note(line, "keep running");
+    const all = [...lines, ...unreached];
+    if (all.length > 0) this.run.tell(all.map(visible).join("\n  "));
   }
 
   #keep(error: unknown): void {
@@ -91,7 +105,7 @@ export class Reloader implements Disposable {
 
 function unreachedIn(cell: Cell, { policy: built, renewed }: Built): string[] {
   const name = `the cell "${cell.label}"`;
-  const stale = renewed ? [] : needsRestart(built, cell.policy);
+  const stale = renewed ? [] : needsRestart(built, cell);
   return [
     ...(stale.length > 0 ? [`${name} needs a restart for: ${stale.join("; ")}`] : []),
     ...forbiddenDescriptors(cell, built).map((held) => `${name} holds a descriptor that is now forbidden: ${held}`),

@@ -1,18 +1,18 @@
 // Builds one cell: asks the gates what they need, spawns it, covers what is hidden, and only then starts its program.
-import { CELL_HOME, type Link } from "../../../cell-launcher/plan/spec.js";
+import type { Link } from "../../../cell-launcher/plan/spec.js";
 import { spawnCell } from "../../../cell-launcher/spawn/spawn-cell.js";
 import type { Descriptor } from "../../../native/binding/descriptor.js";
 import { O, openTrusted } from "../../../native/binding/open.js";
 import { Owner } from "../../../native/binding/owner.js";
-import { beneath, joinPath, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
+import { beneath, type RawPath } from "../../../native/binding/raw-path.js";
 import { cellEnvironment } from "../../../policy/decide/environment.js";
 import { cellLimits, tightest } from "../../../policy/decide/limits.js";
 import type { Authorized } from "../authorized.js";
-import type { Cell, CellRequest, Launchable, RunningCell } from "../context.js";
+import type { CellRequest, Launchable, RunningCell } from "../context.js";
 import { lfsStorageSettings } from "../git/lfs-storage.js";
 import { ProgramCatalogue } from "../programs/identity.js";
 import { firstDecoys, keepCovered } from "../files/survey/covers.js";
-import type { Root } from "../files/view.js";
+import { overlappingGrants } from "../files/view.js";
 import { setUpNetwork } from "../network/setup.js";
 import type { Gate, Opening } from "../gates/gate.js";
 import { signingGate } from "../gates/signing/gate.js";
@@ -23,6 +23,7 @@ import type { Refusal } from "../refusal.js";
 import { loginGate } from "../secrets/login-gate.js";
 import { layOutGit } from "../settings/git-levels.js";
 import { messageOf } from "../../protocol/errors.js";
+import { leavesRoomFor, linksToGrants } from "./grant-links.js";
 import { hold, type RunMounts } from "./mounts.js";
 import type { RunGroups } from "./run-groups.js";
 import type { GivenVariables } from "./variables.js";
@@ -45,6 +46,8 @@ export async function startCell(
   };
   const cell = owner.own(runMounts.openCell({ ...request, onRefusal }));
   const { run, policy } = cell;
+  // The cell is built from the view as it is now. What a reload grants meanwhile is added before its program starts.
+  cell.onGrants = () => undefined;
   const isWork = request.kind === "work";
   const settings = (await runMounts.settings())[request.runsUsersTools ? "all" : "least"];
   for (const gate of GATES) openings.push(await gate(cell, request, settings));
@@ -64,7 +67,9 @@ export async function startCell(
       ? new ProgramCatalogue(cell.view, policy, run.searchPath).forbiddenFiles()
       : [];
   const borrows = request.runsUsersTools === true;
-  const decoys = isWork ? firstDecoys(cell.survey, policy.files, borrows) : [];
+  const mounted = shown.map(({ path }) => path);
+  const audience = { borrows, shown: overlappingGrants(cell.view, mounted) };
+  const decoys = isWork ? firstDecoys(cell.survey, cell.policy.files, audience) : [];
   const git = layOutGit(settings.git, [
     ...openings.flatMap(({ gitConfig = [] }) => gitConfig),
     ...lfsStorageSettings(cell),
@@ -97,9 +102,7 @@ export async function startCell(
     ? (await import("../../../cell-launcher/spawn/devices.js")).partsForDevices(borrowed, policy.devices, run)
     : undefined;
 
-  // An agent's own folder stays in its home, also where the user's folder of that name is granted.
-  const isFree = (link: Link): boolean =>
-    [request.files, request.links, request.shared].every((own = []) => own.every(({ at }) => !beneath(link.at, at)));
+  const isFree = (link: Link): boolean => leavesRoomFor(request, link);
 
   const spawned = owner.own(
     await spawnCell({
@@ -109,7 +112,7 @@ export async function startCell(
         ...(forDevices?.links ?? []),
         ...settings.links.filter(isFree),
         ...runMounts.runtime.links,
-        ...(isWork ? linksToGrants(cell, shown).filter(isFree) : []),
+        ...(isWork ? linksToGrants(cell, policy.files.grants).filter(isFree) : []),
         ...[...openings, request].flatMap(({ links = [] }) => links),
       ],
       staleLinks: settings.staleLinks,
@@ -140,7 +143,7 @@ export async function startCell(
       sharedGroups: await groups.for(cellLimits(run.policy.limits)),
     }),
   );
-  if (isWork) cell.view.roots.push({ path: "/" as RawPath, held: spawned.root, kind: "cell" });
+  if (isWork) cell.view.roots = [...cell.view.roots, { path: "/" as RawPath, held: spawned.root, kind: "cell" }];
   // A work cell reads without asking, so it counts as having read all that it is shown.
   for (const { path } of shown.filter(({ kind }) => kind === "grant"))
     run.flows.took(policy, { kind: "file", path, andBeneath: true });
@@ -150,19 +153,15 @@ export async function startCell(
     owner.own(opening.serve(spawned, listeners.splice(0, opening.listeners?.length ?? 0), env));
   const cannotCover = (cause: unknown): void =>
     run.abort(new Error(`a hidden file cannot be covered: ${messageOf(cause)}`, { cause }));
-  const holdsGrant = (path: RawPath): boolean =>
-    cell.view.roots.some((root) => root.kind === "grant" && beneath(path, root.path) !== undefined);
-  const mounted = shown.filter(({ kind }) => kind !== "cell").map(({ path }) => path);
-  const covered = { spawned, borrows, shown: mounted.filter((path) => granted(path) || holdsGrant(path)) };
-  owner.own(
-    await keepCovered(
-      cell.survey,
-      () => cell.policy.files,
-      { ...covered, gitFile: settings.gitFile },
-      decoys,
-      cannotCover,
-    ),
-  );
+  const toCover = { ...audience, spawned, gitFile: settings.gitFile };
+  const covers = owner.own(await keepCovered(cell.survey, () => cell.policy.files, toCover, decoys, cannotCover));
+  let granting = Promise.resolve();
+  cell.onGrants = (grants) =>
+    (granting = granting.then(async () => {
+      const { mountGrants } = await import("./late-grants.js");
+      await mountGrants({ cell, request, spawned, covers, mounted }, grants);
+    }));
+  if (cell.policy !== policy) await runMounts.giveGrants(cell);
 
   cell.ended.throwIfAborted();
   spawned.start();
@@ -179,20 +178,4 @@ export async function startCell(
     usage: () => spawned.usage(),
     [Symbol.dispose]: dispose,
   };
-}
-
-/** So that a grant is found under the name that the policy gave it, `~/scratch` included. */
-function linksToGrants({ policy, run }: Cell, shown: readonly Root[]): Link[] {
-  const home = rawPath(run.folders.home);
-  const links = policy.files.grants.flatMap(({ path, reachedAs }): Link[] => {
-    const inHome = beneath(home, reachedAs ?? path);
-    const isFree = reachedAs && shown.every((root) => beneath(root.path, reachedAs) === undefined);
-    return [
-      ...(isFree ? [{ at: reachedAs, target: path }] : []),
-      ...(inHome ? [{ at: joinPath(CELL_HOME, inHome), target: path }] : []),
-    ];
-  });
-  return links.filter((link, index) =>
-    links.every((other, at) => (other.at === link.at ? at >= index : !beneath(other.at, link.at))),
-  );
 }

@@ -37,8 +37,11 @@ export function pythonAgent(world, body, { policy = "", agent = "", runtime = []
     return { ...JSON.parse(stdout), stderr };
   };
   return {
-    inside: (more = ["--ask", "deny"], options) =>
-      seenBy(world.startCellward(["agent", "mine", ...flags, ...more], options)),
+    /** The promise also has the `output` so far. */
+    inside(more = ["--ask", "deny"], options) {
+      const started = world.startCellward(["agent", "mine", ...flags, ...more], options);
+      return Object.assign(seenBy(started), { output: started.output });
+    },
     outside: (options) => seenBy(world.start(["/usr/bin/python3", script], options)),
   };
 }

@@ -1,4 +1,4 @@
-import type { Cover } from "../../../../cell-launcher/plan/spec.js";
+import type { Cover, PreparedMount, SpawnedCell } from "../../../../cell-launcher/plan/spec.js";
 import { unless } from "../../../../native/binding/errno.js";
 import { Owner } from "../../../../native/binding/owner.js";
 import { parentPath, type RawPath } from "../../../../native/binding/raw-path.js";
@@ -8,13 +8,30 @@ import { CellwardError } from "../../../protocol/errors.js";
 import { LIMITS } from "../../../protocol/limits.js";
 import { lookUp, type HeldFile } from "../resolve.js";
 import { GitSettings, type GlobalGitFile } from "../../git/cell-settings.js";
-import { isExposed, type CoveredCell } from "./covered-cell.js";
+import { isExposed, isInView, type CoveredCell } from "./covered-cell.js";
 import type { Survey } from "./survey.js";
 
 interface CellToCover extends Omit<CoveredCell, "lay"> {
   /** Whether it reads the real content of lent files. */
   readonly borrows: boolean;
   readonly gitFile: GlobalGitFile;
+}
+
+type Audience = Pick<CellToCover, "shown" | "borrows">;
+
+/** A cell's view, or a tree that is being prepared for it. */
+interface Surface extends Audience {
+  readonly mounts: Pick<SpawnedCell, "root" | "cover">;
+  readonly laid: Map<RawPath, Cover>;
+  readonly git?: GitSettings;
+}
+
+/** Keeps one cell's covers up to date until it is disposed. */
+export interface CellCovers extends Disposable {
+  /** A grant now overlaps these trees, which the cell has had all along. */
+  include(trees: readonly RawPath[]): Promise<void>;
+  /** Covers what is hidden in a new tree, and only then lets the cell see it. */
+  reveal(tree: PreparedMount): Promise<void>;
 }
 
 const MAX_ROUNDS = 20;
@@ -24,13 +41,8 @@ const OWNER_MAY_USE = 0o600;
  * Mounts a cover over everything that the cell must not see. Covers are mounted by path, and another cell may rename
  * folders meanwhile, so this repeats until a check through the cell's own root finds nothing exposed.
  */
-async function layCovers(
-  survey: Survey,
-  rules: FileRules,
-  { spawned: cell, borrows }: Pick<CellToCover, "spawned" | "borrows">,
-  laid: Map<RawPath, Cover>,
-  git: GitSettings,
-): Promise<void> {
+async function layCovers(survey: Survey, rules: () => FileRules, surface: Surface): Promise<void> {
+  const { mounts, laid, git } = surface;
   let coverUncheckable = true;
   for (let tries = 0; tries < MAX_ROUNDS; tries++) {
     const generation = survey.generation;
@@ -39,13 +51,13 @@ async function layCovers(
       const old = laid.get(at);
       return old !== undefined && (old.isLocked !== isLocked || Buffer.compare(old.content, content) !== 0);
     };
-    const wanted = wantedCovers(survey, rules, borrows);
-    git.update([...wanted.map(({ at }) => at), ...survey.backups], survey);
+    const wanted = wantedCovers(survey, rules(), surface);
+    git?.update([...wanted.map(({ at }) => at), ...survey.backups], survey);
     const exposed = wanted.filter(
-      (cover) => isStale(cover) || (isExposed(cell, cover.at, cover.status) ?? coverUncheckable),
+      (cover) => isStale(cover) || (isExposed(mounts, cover.at, cover.status) ?? coverUncheckable),
     );
     if (exposed.length === 0) return;
-    await cell.cover(exposed);
+    await mounts.cover(exposed);
     for (const cover of exposed) laid.set(cover.at, cover);
     survey.catchUp();
     coverUncheckable = survey.generation !== generation;
@@ -54,9 +66,9 @@ async function layCovers(
 }
 
 /** The covers to mount while a work cell is built. This only saves time: `keepCovered` checks the result. */
-export function firstDecoys(survey: Survey, rules: FileRules, borrows: boolean): Cover[] {
+export function firstDecoys(survey: Survey, rules: FileRules, audience: Audience): Cover[] {
   survey.catchUp();
-  return wantedCovers(survey, rules, borrows).filter(({ status }) => status?.type === "file");
+  return wantedCovers(survey, rules, audience).filter(({ status }) => status?.type === "file");
 }
 
 /**
@@ -66,12 +78,13 @@ export function firstDecoys(survey: Survey, rules: FileRules, borrows: boolean):
 export async function keepCovered(
   survey: Survey,
   rules: () => FileRules,
-  { spawned, shown, gitFile, borrows }: CellToCover,
+  { spawned, shown: shownFirst, gitFile, borrows }: CellToCover,
   first: readonly Cover[],
   failed: (error: unknown) => void,
-): Promise<Disposable> {
+): Promise<CellCovers> {
+  const shown = [...shownFirst];
   const laid = new Map(first.map((cover) => [cover.at, cover]));
-  const git = new GitSettings(spawned.root, gitFile);
+  const view: Surface = { mounts: spawned, shown, borrows, laid, git: new GitSettings(spawned.root, gitFile) };
   let stopped = false;
   let latest = Promise.resolve();
   /** A round that has not begun yet will see every change so far, so later callers share it. */
@@ -80,17 +93,53 @@ export async function keepCovered(
     (latest = waiting ??=
       latest.then(() => {
         waiting = undefined;
-        return stopped ? undefined : layCovers(survey, rules(), { spawned, borrows }, laid, git);
+        return stopped ? undefined : layCovers(survey, rules, view);
       }));
-  const lay = (): Promise<void> => round().catch((error: unknown) => (stopped ? undefined : failed(error)));
+  const fail = (error: unknown): void => (stopped ? undefined : failed(error));
+  const lay = (): Promise<void> => round().catch(fail);
 
   using owner = new Owner();
   owner.defer(() => (stopped = true));
   owner.own(survey.onSuspect(lay));
   survey.catchUp();
   await round();
-  owner.own(survey.exposures.watch({ spawned, shown, lay }, failed));
-  return owner.move();
+  let watch: Disposable | undefined;
+  owner.defer(() => watch?.[Symbol.dispose]());
+  const watchSaves = (trees: readonly RawPath[]): void => {
+    for (const tree of trees) if (!shown.includes(tree)) shown.push(tree);
+    if (shown.length > 0 && !stopped) watch ??= survey.exposures.watch({ spawned, shown, lay }, failed);
+  };
+  watchSaves([]);
+
+  const coverAndReveal = async (tree: PreparedMount): Promise<void> => {
+    const prepared: Surface = { mounts: tree, shown: [tree.at], borrows, laid: new Map() };
+    survey.catchUp();
+    await layCovers(survey, rules, prepared);
+    // In the turn of the last check, so that a later save counts as one that the cell may have read.
+    watchSaves([tree.at]);
+    for (const [at, cover] of prepared.laid) if (!isInView({ shown: tree.carried }, at)) laid.set(at, cover);
+    await tree.reveal().catch((error: unknown) => {
+      // Carried mounts may be left where no later cover finds them.
+      if (tree.carried.length > 0) fail(error);
+      throw error;
+    });
+  };
+
+  const kept = owner.move();
+  return {
+    include(trees) {
+      watchSaves(trees);
+      return lay();
+    },
+    async reveal(tree) {
+      // No round may run while mounts move, since it would take a path that leads nowhere for one that is covered.
+      const revealed = latest.then(() => coverAndReveal(tree));
+      latest = revealed.catch(() => undefined);
+      waiting = undefined;
+      await Promise.all([revealed, lay()]);
+    },
+    [Symbol.dispose]: () => kept[Symbol.dispose](),
+  };
 }
 
 type WantedCover = Cover & { readonly status: Status | undefined };
@@ -99,9 +148,12 @@ type CoverContent = Omit<Cover, "at">;
 const EMPTY: CoverContent = { content: new Uint8Array() };
 const LOCKED: CoverContent = { ...EMPTY, isLocked: true };
 
-function wantedCovers(survey: Survey, rules: FileRules, borrows: boolean): WantedCover[] {
-  const many = survey.suspects.size > LIMITS.coveredFiles;
-  const paths = new Set([...survey.suspects].map((path) => (many ? outermostHidden(rules, path) : path)));
+function wantedCovers(survey: Survey, rules: FileRules, audience: Audience): WantedCover[] {
+  // The survey also has the grants that were taken back before this cell started, and those that it has not got yet.
+  const suspects = [...survey.suspects].filter((path) => isInView(audience, path));
+  const many = suspects.length > LIMITS.coveredFiles;
+  const paths = new Set(suspects.map((path) => (many ? outermostHidden(rules, path) : path)));
+  const { borrows } = audience;
   return [...paths].flatMap((at): WantedCover[] => {
     using file = unless(["EACCES"], () => lookUp(survey.view, at) ?? null);
     if (file === undefined) return [{ at, ...LOCKED, status: undefined }];

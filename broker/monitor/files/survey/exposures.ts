@@ -56,7 +56,6 @@ export class Exposures implements Disposable {
   /** From just before the cell's program starts. Dispose of the result while the cell's root is still held. */
   watch(cell: CoveredCell, onFailure: (error: unknown) => void): Disposable {
     const owner = new Owner();
-    if (cell.shown.length === 0) return owner;
     this.#cells.add(cell);
     owner.defer(() => {
       this.#cells.delete(cell);
