@@ -98,6 +98,10 @@ export const PROGRAM_LIMITS = {
   /** Wrappers, interpreters and the simple commands of shell strings, in one request. */
   programsPerCommand: 256,
   pathsPerProgram: 64,
+  /** No rule can be added for a longer command, since each argument is looked up as a file at each use. */
+  argumentsPerRule: 256,
+  /** A larger file that an argument names enters a rule by its identity and change time. */
+  digestedArgumentBytes: 1 << 20,
   programDepth: 16,
   loggedArguments: 256,
   /** Characters of one argument. An agent puts thousands of its own before the command that its model wrote. */
@@ -476,7 +480,7 @@ export const RELAY_LIMITS = {
   copiedInputBytes: 16 << 20,
   /** A question appears once the keyboard has been still for this long. */
   quietKeyboardMs: 300,
-  /** Of the messages that wait for a full-screen program. Further ones are written over it. */
+  /** Of the messages that wait for a full-screen program. Further ones are only counted. */
   heldMessages: 100,
   headlineMs: 5000,
   /** A longer escape sequence, such as an image or a text for the clipboard, is dropped. */

@@ -11,8 +11,8 @@ import { resolveFile } from "../files/resolve.js";
 import type { Operation } from "../operation.js";
 import { conditionsOf, markForUndo } from "../programs/conditions.js";
 import { resolveExecutable } from "../programs/resolve.js";
-import { clearance } from "../programs/review.js";
 import { type HeldProgram, holdProgramRequest, runProgram } from "../programs/run-program.js";
+import { clearedBy } from "../programs/targets.js";
 import type { CommandCell } from "./command-cell.js";
 import { type EnvironmentChanges, environmentWith } from "./environment.js";
 
@@ -66,7 +66,8 @@ export const runCommand: Operation<HandedCommand, HeldProgram & { handed: Handed
     return { ...holdProgramRequest(cell, { path, argv, cwd, stdio, env, isFromAgent: true }), handed };
   },
 
-  async perform({ run }, command, { approved, signal }) {
+  async perform({ run }, command, how) {
+    const { approved, signal } = how;
     const { handed, request, executable, steps } = command;
     const { reads, env, expectedWrites } = conditionsOf(run, command, approved);
     const cell = reads ? handed.cells.reading : handed.cells.working;
@@ -84,7 +85,7 @@ export const runCommand: Operation<HandedCommand, HeldProgram & { handed: Handed
     });
     // The cell outlives the command, and what the command has not used of its approval must not.
     const { cleared } = running.cell;
-    const keys = approved ? steps.map(clearance) : [];
+    const keys = clearedBy(how, steps);
     for (const key of keys) cleared?.add(key);
     void spawned.exited.then(() => {
       for (const key of keys) cleared?.delete(key);

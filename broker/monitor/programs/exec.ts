@@ -13,6 +13,7 @@ import {
   describeCommand,
   type ReviewedCommand,
 } from "./review.js";
+import { clearedBy, commandTargets } from "./targets.js";
 
 export interface ExecRequest {
   readonly path: RawPath;
@@ -35,13 +36,12 @@ export const checkExec: Operation<ExecRequest, ReviewedCommand, void> = {
   decide: (cell, command) => decideCommand(cell, command, cell.cleared ?? new Set()),
   describe: describeCommand,
   question: askAbout,
+  targets: (cell, command) => commandTargets(cell, command, cell.cleared ?? new Set()),
   unchanged: commandUnchanged,
 
   // An entry in `cleared` is good for one exec. An approval also covers the programs that this one is known to start.
-  perform({ cleared }, { steps }, { approved }) {
-    steps.map(clearance).forEach((key, index) => {
-      if (index === 0) cleared?.delete(key);
-      else if (approved) cleared?.add(key);
-    });
+  perform({ cleared }, { steps: [first, ...others] }, how) {
+    if (first) cleared?.delete(clearance(first));
+    for (const key of clearedBy(how, others)) cleared?.add(key);
   },
 };

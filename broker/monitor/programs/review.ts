@@ -16,6 +16,7 @@ import { findRepository } from "../git/repository.js";
 import { stateDigest } from "../git/state.js";
 import type { HeldCommand, Step } from "./command.js";
 import { digestOf } from "./identity.js";
+import type { ProgramFile } from "./resolve.js";
 import { unless } from "../../../native/binding/errno.js";
 import { UNRESOLVED } from "../../protocol/search-path.js";
 
@@ -34,14 +35,17 @@ export function clearance({ file, argv }: Step): string {
   return JSON.stringify([file?.path, argv.slice(1)]);
 }
 
+/** What the program rules and the package rules each say about one program. */
+export function decisionsOn({ policy }: Cell, step: Step, cleared?: ReadonlySet<string>): Decision[] {
+  const program = decideProgram(policy, step.facts);
+  const install = decideInstall(policy, step.parsed.traits, cleared !== undefined);
+  if (strictest(program, install).effect === "ask" && cleared?.has(clearance(step))) return [CLEARED];
+  return install ? [program, install] : [program];
+}
+
 /** `cleared` is given for an exec within a running cell. */
 export function decideCommand(cell: Cell, { steps }: HeldCommand, cleared?: ReadonlySet<string>): Decision {
-  const { policy } = cell;
-  const decisions = steps.map((step) => {
-    const install = decideInstall(policy, step.parsed.traits, cleared !== undefined);
-    const decision = strictest(decideProgram(policy, step.facts), install);
-    return decision.effect === "ask" && cleared?.has(clearance(step)) ? CLEARED : decision;
-  });
+  const decisions = steps.flatMap((step) => decisionsOn(cell, step, cleared));
   const paths = cleared ? [] : steps.flatMap((step) => step.paths.flatMap((path) => refusalOf(cell, path) ?? []));
   return [...decisions, ...paths].reduce(strictest);
 }
@@ -109,7 +113,13 @@ export function commandUnchanged(cell: Cell, command: ReviewedCommand): boolean 
   return now !== undefined && bindingOf(cell, now, command.env) === command.asked;
 }
 
-function bindingOf({ view, policy }: Cell, { cwd, steps }: HeldCommand, env: ReviewedCommand["env"]): string {
+/** A digest, unless the file is installed where no cell can change it. */
+export function contentOfProgram({ policy }: Cell, file: ProgramFile): string {
+  return file.root?.kind === "runtime" && !policy.writable.includes(file.path) ? "installed" : digestOf(file);
+}
+
+function bindingOf(cell: Cell, { cwd, steps }: HeldCommand, env: ReviewedCommand["env"]): string {
+  const { view } = cell;
   using owner = new Owner();
   const home = view.roots.find(({ path }) => path === CELL_HOME)?.held.magicLink;
   const repositoryState = (folder: HeldFile | undefined): string | undefined => {
@@ -118,7 +128,7 @@ function bindingOf({ view, policy }: Cell, { cwd, steps }: HeldCommand, env: Rev
   };
   const bound = steps.map(({ argv, file, grammar, paths, cwd: folder }) => [
     argv,
-    file && [stateOf(file), (file.root?.kind === "runtime" && !policy.writable.includes(file.path)) || digestOf(file)],
+    file && [stateOf(file), contentOfProgram(cell, file)],
     paths.map((path) => [stateOf(path.file), path.kind === "repository" && repositoryState(path.file)]),
     grammar?.repository &&
       repositoryState(owner.own(unless(UNRESOLVED, () => resolveFile(view, folder, { follow: true })))),
@@ -126,11 +136,11 @@ function bindingOf({ view, policy }: Cell, { cwd, steps }: HeldCommand, env: Rev
   return sha256(JSON.stringify([stateOf(cwd), env, bound]));
 }
 
-function stateOf({ path, status }: HeldFile): string {
+export function stateOf({ path, status }: HeldFile): string {
   const content = status?.type === "file" ? [status.size, status.changedNs] : [];
   return [path, status?.device, status?.inode, ...content].join("\0");
 }
 
-function quoted(word: string): string {
+export function quoted(word: string): string {
   return /^[^\s'"]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
 }

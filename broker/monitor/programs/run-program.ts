@@ -12,14 +12,8 @@ import { decideRead } from "../files/file-decision.js";
 import { conditionsOf, isExpected, markForUndo } from "./conditions.js";
 import { absoluteFrom } from "./resolve.js";
 import { holdRoots } from "../files/view.js";
-import {
-  askAbout,
-  clearance,
-  commandUnchanged,
-  decideCommand,
-  describeCommand,
-  type ReviewedCommand,
-} from "./review.js";
+import { askAbout, commandUnchanged, decideCommand, describeCommand, type ReviewedCommand } from "./review.js";
+import { clearedBy, commandTargets } from "./targets.js";
 import { type HeldRequest, resolveRequest } from "./without-shell.js";
 
 export interface ProgramRequest extends Pick<
@@ -73,12 +67,17 @@ export const runProgram: Operation<ProgramRequest, HeldProgram, RunningCell> = {
     command.program.chain.map(({ file }) => decideRead(cell, file)).reduce(strictest, decideCommand(cell, command)),
   describe: describeCommand,
   question: askAbout,
+  // A rule for a command gives no right to read a file.
+  targets: (cell, command) =>
+    command.program.chain.every(({ file }) => decideRead(cell, file).effect === "allow")
+      ? commandTargets(cell, command)
+      : undefined,
   unchanged: commandUnchanged,
 
-  perform({ run }, command, { approved }) {
+  perform({ run }, command, how) {
     const { request, program, steps } = command;
     const { stdio, limits, runtime, files, narrow = (policy: Policy) => policy } = request;
-    const { reads, env, expectedWrites } = conditionsOf(run, command, approved);
+    const { reads, env, expectedWrites } = conditionsOf(run, command, how.approved);
     const unlessExpected = (refusal: Refusal): void => {
       if (!isExpected(refusal, expectedWrites)) request.onRefusal?.(refusal);
     };
@@ -99,7 +98,7 @@ export const runProgram: Operation<ProgramRequest, HeldProgram, RunningCell> = {
       env: { ...request.env, ...env },
       // Hosted servers have grants and secrets of their own, which no program may borrow through the socket.
       narrow: (policy) => ({ ...narrow(reads ? readOnly(policy) : policy), mcp: [] }),
-      cleared: new Set(approved ? steps.map(clearance) : []),
+      cleared: new Set(clearedBy(how, steps)),
     });
   },
 };

@@ -8,12 +8,12 @@ import { type HeldCommand, resolveCommand } from "../../programs/command.js";
 import { resolveExecutable } from "../../programs/resolve.js";
 import {
   askAbout,
-  clearance,
   commandUnchanged,
   decideCommand,
   describeCommand,
   type ReviewedCommand,
 } from "../../programs/review.js";
+import { clearedBy, commandTargets } from "../../programs/targets.js";
 
 export interface AgentRequest {
   /** The agent's program, to which the policy's rules are applied. */
@@ -47,11 +47,12 @@ export const startAgent: Operation<AgentRequest, HeldAgent, RunningCell> = {
   decide: (cell, agent) => decideCommand(cell, agent),
   describe: describeCommand,
   question: askAbout,
+  targets: (cell, agent) => commandTargets(cell, agent),
   unchanged: commandUnchanged,
-  perform: ({ run }, agent, { approved }) =>
+  perform: ({ run }, agent, how) =>
     run.startCell(agent, {
       ...agent.request.cell,
       cwd: run.startFolder,
-      cleared: new Set(approved ? agent.steps.map(clearance) : []),
+      cleared: new Set(clearedBy(how, agent.steps)),
     }),
 };
