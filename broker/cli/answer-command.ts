@@ -1,5 +1,6 @@
 import { describeAnswer } from "../monitor/approvals/describe.js";
-import { answer, type Choice } from "../monitor/approvals/queue.js";
+import { answer } from "../monitor/approvals/queue.js";
+import type { Choice } from "../protocol/choice.js";
 import { visible } from "../protocol/visible.js";
 import { openUserStore } from "./past-run.js";
 

@@ -1,11 +1,14 @@
 // All that a page with a session may ask.
 import * as z from "zod";
 import { answer } from "../monitor/approvals/queue.js";
+import { revokeRule } from "../monitor/approvals/rules.js";
 import type { Store } from "../monitor/audit/store.js";
 import { controlRun } from "../monitor/control/live-runs.js";
+import { SCOPES } from "../protocol/choice.js";
+import { CellwardError } from "../protocol/errors.js";
 import type { Folders } from "../protocol/folders.js";
 import { changesOf, patchOf, undoRun } from "./changes.js";
-import { approvalDetail, approvalViews, noLongerWaiting, runView, runViews, runWithId } from "./overview.js";
+import { approvalDetail, approvalViews, noLongerWaiting, ruleViews, runView, runViews, runWithId } from "./overview.js";
 import { acceptPin, pinViews } from "./pins.js";
 import { timelineOf, witnessesOf } from "./timeline.js";
 import type { Overview } from "./views.js";
@@ -33,13 +36,17 @@ export const CALLS: Readonly<Record<string, Call>> = {
     return {
       runs,
       approvals: approvalViews(store),
+      rules: ruleViews(store),
       pins: pinViews(folders).map((pin) => ({ ...pin, lines: undefined })),
     };
   }),
 
   approval: call({ id }, ({ store }, asked) => approvalDetail(store, asked.id)),
-  answer: call({ id, approve: z.boolean() }, ({ store }, asked) => {
+  answer: call({ id, approve: z.union([z.boolean(), z.enum(SCOPES)]) }, ({ store }, asked) => {
     if (!answer(store, asked.id, asked.approve)) throw noLongerWaiting();
+  }),
+  revoke: call({ id }, ({ store }, asked) => {
+    if (!revokeRule(store, asked.id)) throw new CellwardError("invalid", "that rule has ended, or was taken back");
   }),
 
   run: call({ id }, ({ store }, asked) => runView(runWithId(store, asked.id))),

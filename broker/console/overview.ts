@@ -1,4 +1,5 @@
 import { listPending } from "../monitor/approvals/queue.js";
+import { listRules } from "../monitor/approvals/rules.js";
 import { findRun, listRuns, type RunInfo } from "../monitor/audit/query.js";
 import type { Store } from "../monitor/audit/store.js";
 import { describeRule } from "../monitor/refusal.js";
@@ -9,7 +10,7 @@ import { CellwardError } from "../protocol/errors.js";
 import type { Folders } from "../protocol/folders.js";
 import { CONSOLE_LIMITS } from "../protocol/limits.js";
 import { visible, visibleLines, visiblePath } from "../protocol/visible.js";
-import type { ApprovalView, RunView } from "./views.js";
+import type { ApprovalView, RuleView, RunView } from "./views.js";
 
 export function runWithId(store: Store, id: string): RunInfo {
   return findRun(store, { id, workspace: rawPath("/") });
@@ -43,7 +44,7 @@ export async function runViews(store: Store, folders: Folders): Promise<RunView[
 }
 
 export function approvalViews(store: Store): ApprovalView[] {
-  return listPending(store).map(({ id, run, workspace, cell, verb, object, reachedAs, rule, expires }) => ({
+  return listPending(store).map(({ id, run, workspace, cell, verb, object, reachedAs, rule, expires, covers }) => ({
     id,
     run,
     expires,
@@ -53,6 +54,20 @@ export function approvalViews(store: Store): ApprovalView[] {
     verb: visible(verb),
     object: visible(object),
     reachedAs: reachedAs && visible(reachedAs),
+    covers: covers.map(visible),
+  }));
+}
+
+export function ruleViews(store: Store): RuleView[] {
+  return listRules(store).map(({ id, effect, scope, run, added, label, workspace, rule }) => ({
+    id,
+    effect,
+    scope,
+    run,
+    added,
+    label: visible(label),
+    workspace: visible(workspace),
+    rule: visible(`${rule.layer}: ${rule.name}`),
   }));
 }
 

@@ -22,6 +22,20 @@ export interface ApprovalView {
   readonly reachedAs?: string;
   readonly rule: string;
   readonly expires: number;
+  /** What an added rule would allow. Empty if none can be added. */
+  readonly covers: readonly string[];
+}
+
+export interface RuleView {
+  readonly id: string;
+  readonly effect: "allow" | "deny";
+  readonly scope: "run" | "workspace";
+  readonly label: string;
+  readonly run: string;
+  readonly workspace: string;
+  /** The policy's rule that would ask. */
+  readonly rule: string;
+  readonly added: number;
 }
 
 export interface PinView {
@@ -37,6 +51,7 @@ export interface PinView {
 export interface Overview {
   readonly runs: readonly RunView[];
   readonly approvals: readonly ApprovalView[];
+  readonly rules: readonly RuleView[];
   readonly pins: readonly Omit<PinView, "lines">[];
 }
 

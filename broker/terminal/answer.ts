@@ -1,19 +1,22 @@
 // Reads the answer to an approval prompt from the keyboard. A cell can make the terminal produce input: many queries
 // have replies, and some replies contain a "y". But a reply is an escape sequence and contains no Enter. So escape
-// sequences are dropped, and only a complete line of "y" or "yes" approves.
+// sequences are dropped, and only a complete line of "y" or "yes" approves, or of a whole word that adds a rule.
+import { choiceTyped, type Choice } from "../protocol/choice.js";
 
-export type Key = "yes" | "no" | "enter" | "forward" | "back" | "edited";
+export type Key = { readonly choice: Choice } | "enter" | "forward" | "back" | "edited";
 
 const CTRL_C = "\x03";
 const CTRL_D = "\x04";
 const BELL = "\x07";
 const ESCAPE = "\x1b";
-const LONGEST_LINE = 8;
+const LONGEST_LINE = 12;
 const PAGING: Readonly<Record<string, Key>> = { " ": "forward", b: "back" };
 
 export class AnswerReader {
   #state: "text" | "escape" | "control" | "string" = "text";
   line = "";
+
+  constructor(private readonly offersRule: boolean) {}
 
   /** Advances the parser. Returns true if `character` is part of an escape sequence. */
   #inSequence(character: string): boolean {
@@ -28,12 +31,13 @@ export class AnswerReader {
   }
 
   #key(character: string): Key | undefined {
-    if (character === CTRL_C || character === CTRL_D) return "no";
+    if (character === CTRL_C || character === CTRL_D) return { choice: false };
     if (this.#inSequence(character)) return undefined;
     if (character === "\r" || character === "\n") {
-      const line = this.line.toLowerCase();
+      const line = this.line;
+      const choice = choiceTyped(line, this.offersRule);
       this.line = "";
-      return /^y(es)?$/.test(line) ? "yes" : /^no?$/.test(line) ? "no" : line === "" ? "enter" : "edited";
+      return choice !== undefined ? { choice } : line === "" ? "enter" : "edited";
     }
     if (this.line === "" && PAGING[character]) return PAGING[character];
     if (character === "\x7f" || character === "\b") this.line = this.line.slice(0, -1);

@@ -45,12 +45,12 @@ export async function followRun(link: ToMonitor, relay: Relay, onOpened?: (id: s
     report();
     return error;
   }
-  async function ask(question: number, text: string): Promise<void> {
+  async function ask(question: number, text: string, offersRule: boolean): Promise<void> {
     const withdrawal = new AbortController();
     questions.set(question, withdrawal);
-    const approve = await relay.prompt?.(text, withdrawal.signal).catch(() => undefined);
+    const choice = await relay.prompt?.(text, withdrawal.signal, offersRule).catch(() => undefined);
     questions.delete(question);
-    link.send({ kind: "answer", question, approve });
+    link.send({ kind: "answer", question, choice });
   }
   async function handOver(): Promise<void> {
     const ends = relay.outputSources?.() ?? [];
@@ -94,7 +94,7 @@ export async function followRun(link: ToMonitor, relay: Relay, onOpened?: (id: s
       case "tell":
         return relay.tell(message.text);
       case "ask":
-        void ask(message.question, message.text);
+        void ask(message.question, message.text, message.offersRule);
         return;
       case "withdraw":
         return questions.get(message.question)?.abort();

@@ -1,10 +1,10 @@
 // Shows an approval prompt on the user's terminal, while the cell's output is paused and it receives no keys.
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Choice } from "../protocol/choice.js";
 import { RELAY_LIMITS } from "../protocol/limits.js";
-import { visibleLines } from "../protocol/visible.js";
-import type { Size } from "../../native/binding/terminal.js";
 import { AnswerReader, type Key } from "./answer.js";
 import { writeAll } from "./output-copier.js";
+import { pagesOf } from "./pages.js";
 import { INPUT_MODES, setMode } from "./screen-state.js";
 import type { CellTerminal } from "./terminal.js";
 
@@ -21,40 +21,21 @@ const RESET = [
 ].join("");
 const POP_KEY_ENCODING = "\x1b[<u";
 
-/**
- * Splits text into pages that fit without scrolling. Each non-ASCII character counts as two columns, its maximum width.
- */
-function pagesOf(text: string, { rows, columns }: Size): string[][] {
-  const height = Math.max((rows || 24) - 3, 1);
-  const width = Math.max(columns || 80, 2);
-  const lines: string[] = [];
-  for (const line of visibleLines(text).replaceAll("\t", "    ").trimEnd().split("\n")) {
-    let part = "";
-    let used = 0;
-    for (const character of line) {
-      const needed = character > "~" ? 2 : 1;
-      if (used + needed > width) {
-        lines.push(part);
-        part = "";
-        used = 0;
-      }
-      part += character;
-      used += needed;
-    }
-    lines.push(part);
-  }
-  return Array.from({ length: Math.ceil(lines.length / height) }, (_, n) => lines.slice(n * height, (n + 1) * height));
-}
-
-function screenOf(pages: string[][], page: number, typed: string): string {
+function screenOf(pages: string[][], page: number, typed: string, offersRule: boolean): string {
+  const rule = offersRule ? ' (or "run" or "workspace" to add the rule)' : "";
   const paging = pages.length > 1 ? `Page ${page + 1} of ${pages.length} (space: next, b: back). ` : "";
-  return `${CLEAR}${pages[page]?.join("\r\n")}\r\n\r\n\x1b[1m${paging}Allow this? [y/N]\x1b[0m ${typed}`;
+  return `${CLEAR}${pages[page]?.join("\r\n")}\r\n\r\n\x1b[1m${paging}Allow this? [y/N]${rule}\x1b[0m ${typed}`;
 }
 
 /** Resolves to the answer, or to undefined if `signal` aborts first. */
-export async function ask(terminal: CellTerminal, text: string, signal: AbortSignal): Promise<boolean | undefined> {
+export async function ask(
+  terminal: CellTerminal,
+  text: string,
+  signal: AbortSignal,
+  offersRule: boolean,
+): Promise<Choice | undefined> {
   const show = (output: string): Promise<void> => writeAll(terminal.copier.target, Buffer.from(output));
-  const reader = new AnswerReader();
+  const reader = new AnswerReader(offersRule);
   const keys: Key[] = [];
   let lastKeyAt = 0;
   let wake = (): void => {};
@@ -66,7 +47,7 @@ export async function ask(terminal: CellTerminal, text: string, signal: AbortSig
   const interrupt = (): void => wake();
   const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal }).catch(() => {});
 
-  async function readAnswer(): Promise<boolean | undefined> {
+  async function readAnswer(): Promise<Choice | undefined> {
     // Wait for a pause in the typing, so that keys meant for the cell cannot answer a question that the user has not
     // seen.
     lastKeyAt = performance.now();
@@ -74,17 +55,22 @@ export async function ask(terminal: CellTerminal, text: string, signal: AbortSig
       await pause(left);
     keys.length = 0;
     reader.line = "";
-    for (let page = 0, size = "", pages: string[][] = []; !signal.aborted;) {
+    for (let page = 0, shown = -1, size = "", pages: string[][] = []; !signal.aborted;) {
       const currentSize = JSON.stringify(terminal.size);
       if (currentSize !== size) pages = pagesOf(text, terminal.size);
       size = currentSize;
       for (const key of keys.splice(0)) {
-        if (key === "yes" || key === "no" || (key === "enter" && page === pages.length - 1)) return key === "yes";
-        page += key === "back" ? -1 : key === "edited" ? 0 : 1;
+        const last = pages.length - 1;
+        if (key === "enter" && page === last) return false;
+        if (typeof key === "string") page += key === "back" ? -1 : key === "edited" ? 0 : 1;
+        else if (typeof key.choice === "boolean" || shown === last) return key.choice;
+        // The last page says what a rule would cover, so none is added from another.
+        else page = last;
       }
       page = Math.max(0, Math.min(page, pages.length - 1));
       const woken = new Promise<void>((resolve) => (wake = resolve));
-      await show(screenOf(pages, page, reader.line));
+      await show(screenOf(pages, page, reader.line, offersRule));
+      shown = page;
       await woken;
     }
     return undefined;

@@ -2,6 +2,7 @@
 // command's own process.
 import { fstatSync, type Stats } from "node:fs";
 import { constants } from "node:os";
+import type { Choice, Prompt } from "../protocol/choice.js";
 import { CellwardError } from "../protocol/errors.js";
 import { visibleLines } from "../protocol/visible.js";
 import { Descriptor } from "../../native/binding/descriptor.js";
@@ -24,8 +25,8 @@ export interface Relay {
   attach(started: Started): void;
   /** Writes a line to standard error, after what the cell has written so far. */
   tell(text: string): void;
-  /** Asks a yes/no question. Absent if there is no terminal. Resolves to undefined if `signal` aborts first. */
-  readonly prompt?: (text: string, signal: AbortSignal) => Promise<boolean | undefined>;
+  /** Absent if there is no terminal. */
+  readonly prompt?: Prompt;
   /** Limits further output to `allowed` bytes. `heard` is told the size of everything that the cell writes. */
   meter?(allowed: number, heard: (bytes: number) => void): void;
   /** From now on, output is buffered until `gate` allows it to be shown. */
@@ -153,17 +154,18 @@ export function openRelay(): Relay {
     cellTerminal: CellTerminal,
     text: string,
     cancelled: AbortSignal,
-  ): Promise<boolean | undefined> {
+    offersRule: boolean,
+  ): Promise<Choice | undefined> {
     const { ask } = await import("./prompt.js");
     const signal = AbortSignal.any([cancelled, finished.signal]);
     while (!signal.aborted && cellTerminal.inBackground)
       await new Promise((wake) => setTimeout(wake, FOREGROUND_CHECK_MS));
-    return exclusively(async () => (signal.aborted ? undefined : ask(cellTerminal, text, signal)));
+    return exclusively(async () => (signal.aborted ? undefined : ask(cellTerminal, text, signal, offersRule)));
   }
 
   return {
     stdio: { streams: [input, output.inside, errors.inside], ...(terminal && { terminal: terminal.device }) },
-    ...(terminal && { prompt: (text, signal) => prompt(terminal, text, signal) }),
+    ...(terminal && { prompt: (...question) => prompt(terminal, ...question) }),
     attach(started) {
       for (const name of FORWARDED) listen(name, () => started.signal(constants.signals[name]));
       if (terminal) followJobControl(terminal, started);
@@ -192,7 +194,7 @@ export function openRelay(): Relay {
       await Promise.all(
         channels.map(({ copier }) =>
           copier.flush(() =>
-            copier === terminal?.copier ? terminal.screen.resetSequence + terminal.takeMessages() : "",
+            copier === terminal?.copier ? terminal.screen.resetSequence + terminal.lastMessages() : "",
           ),
         ),
       );

@@ -14,6 +14,10 @@ const TRACKED_MODES: readonly number[] = [...INPUT_MODES, ...ALTERNATE_SCREENS, 
 // eslint-disable-next-line no-control-regex
 const SETTING = /\x1b\[(?:\?([\d;]+)([hl])|(>4(?:;\d?)?m)|((?:\d{1,4};\d{1,4})?r)|([<=>])(\d*)(?:;\d)?u)/g;
 
+/** Sequences that move the cursor up or to a fixed row, scroll back, clear the screen or reset the terminal. */
+// eslint-disable-next-line no-control-regex
+const GOING_BACK = /\x1b(?:\[[\d;]*[AFHfdT]|\[[123]J|[Mc])/;
+
 export const setMode = (mode: number, on: boolean): string => `\x1b[?${mode}${on ? "h" : "l"}`;
 
 /** Shows `text` in the top row, and restores the cursor and the colours afterwards. */
@@ -28,9 +32,20 @@ export class ScreenState {
   #pushedKeyFlags = 0;
   #setKeyFlags = false;
 
-  /** `chunk` must come from the escape filter, which never splits a sequence between chunks. */
-  observe(chunk: Buffer): void {
-    for (const match of chunk.toString("latin1").matchAll(SETTING)) {
+  /**
+   * Returns whether the chunk may overwrite earlier lines of the main screen. It must come from the escape filter, which
+   * never splits a sequence between chunks.
+   */
+  observe(chunk: Buffer): boolean {
+    const text = chunk.toString("latin1");
+    let seen = 0;
+    let redraws = false;
+    const lookUpTo = (end: number): void => {
+      redraws ||= !this.onAlternateScreen && GOING_BACK.test(text.slice(seen, end));
+      seen = end;
+    };
+    for (const match of text.matchAll(SETTING)) {
+      lookUpTo(match.index);
       const [whole, modes = "", state, keyEncoding, scrollRegion, keyFlags, number] = match;
       if (keyFlags === ">") this.#pushedKeyFlags++;
       if (keyFlags === "<") this.#pushedKeyFlags = Math.max(this.#pushedKeyFlags - (Number(number) || 1), 0);
@@ -43,6 +58,8 @@ export class ScreenState {
         .filter((each) => TRACKED_MODES.includes(each)))
         this.#changed[(state === "h") === ON_BY_DEFAULT.includes(mode) ? "delete" : "add"](mode);
     }
+    lookUpTo(text.length);
+    return redraws;
   }
 
   get onAlternateScreen(): boolean {

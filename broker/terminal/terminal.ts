@@ -9,10 +9,12 @@ import { Owner } from "../../native/binding/owner.js";
 import type { RawPath } from "../../native/binding/raw-path.js";
 import * as tty from "../../native/binding/terminal.js";
 import { EscapeFilter } from "./escape-filter.js";
+import { Notices } from "./notices.js";
 import { OutputCopier, RETRY_MS, writeAll } from "./output-copier.js";
 import { PendingReplies } from "./replies.js";
 import { topRowBanner, ScreenState } from "./screen-state.js";
 
+const BELL = "\x07";
 const CHECK_MS = 50;
 const REPAINT_MS = 100;
 /** The errors from a terminal that has hung up, or whose other side is closed. */
@@ -42,8 +44,9 @@ export class CellTerminal implements Disposable {
   readonly #replies = new PendingReplies();
   #unsent = Buffer.alloc(0);
   #divert: ((keys: Buffer) => void) | undefined;
-  /** Messages that wait until the program stops drawing. */
-  readonly #heldMessages = new Set<string>();
+  readonly #notices = new Notices();
+  /** The program takes single keys and goes back over its lines, as an agent does that stays on the main screen. */
+  #redrawsInline = false;
   #bannerTimer: NodeJS.Timeout | undefined;
   readonly screen = new ScreenState();
   readonly copier: OutputCopier;
@@ -110,28 +113,52 @@ export class CellTerminal implements Disposable {
     setTimeout(() => this.resize(), REPAINT_MS).unref();
   }
 
-  /** Prints a message, which must end in a newline. While the program is drawing, the message is held back. */
+  /**
+   * Prints a message, which must end in a newline. While the program is drawing, the message is held back, and the bell
+   * and a headline say that it has come.
+   */
   tell(message: string): void {
     void this.copier.flush(() => {
-      this.#heldMessages.add(message);
-      if (!this.screen.isDrawing || this.#heldMessages.size > RELAY_LIMITS.heldMessages) return this.takeMessages();
-      if (!this.screen.onAlternateScreen) return "";
+      const isFirst = !this.#notices.areWaiting;
+      this.#notices.add(message);
+      if (!this.#isDrawing()) return this.#asLines(this.#notices.takeWaiting());
+      // A program that only hides its cursor, as for a progress bar, could not be made to repaint the top row.
+      if (!this.screen.onAlternateScreen && !this.#redrawsInline) return isFirst ? BELL : "";
+      const bell = this.#bannerTimer ? "" : BELL;
       clearTimeout(this.#bannerTimer);
-      this.#bannerTimer = setTimeout(() => this.repaint(), RELAY_LIMITS.headlineMs).unref();
-      return topRowBanner(message.slice(0, Math.min(message.indexOf("\n"), (this.size.columns || 80) - 1)));
+      this.#bannerTimer = setTimeout(() => {
+        this.#bannerTimer = undefined;
+        this.repaint();
+      }, RELAY_LIMITS.headlineMs).unref();
+      return bell + topRowBanner(message.slice(0, Math.min(message.indexOf("\n"), (this.size.columns || 80) - 1)));
     });
   }
 
-  takeMessages(): string {
-    const text = [...this.#heldMessages].join("");
-    this.#heldMessages.clear();
+  /** The messages that the person may have missed, for when the program has ended. */
+  lastMessages(): string {
+    return this.#asLines(this.#notices.takeAll());
+  }
+
+  #asLines(text: string): string {
     return this.#rawMode ? text.replaceAll("\n", "\r\n") : text;
   }
 
+  #takesSingleKeys(): boolean {
+    return unless(TERMINAL_GONE, () => !tty.readsLines(tty.modesOf(this.device))) ?? false;
+  }
+
+  #isDrawing(): boolean {
+    this.#redrawsInline &&= this.#takesSingleKeys();
+    return this.screen.isDrawing || this.#redrawsInline;
+  }
+
   #observe(chunk: Buffer): Buffer {
-    this.screen.observe(chunk);
-    if (this.#heldMessages.size > 0 && !this.screen.isDrawing)
-      void this.copier.flush(() => (this.screen.isDrawing ? "" : this.takeMessages()));
+    if (this.screen.observe(chunk)) {
+      this.#notices.noteRedraw();
+      this.#redrawsInline ||= this.#takesSingleKeys();
+    }
+    if (this.#notices.areWaiting && !this.#isDrawing())
+      void this.copier.flush(() => (this.#isDrawing() ? "" : this.#asLines(this.#notices.takeWaiting())));
     return chunk;
   }
 

@@ -5,6 +5,8 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import Database from "better-sqlite3";
+import { RunRules } from "../../dist/broker/monitor/approvals/run-rules.js";
+import { openStore } from "../../dist/broker/monitor/audit/store.js";
 import { readCursor } from "../../dist/broker/monitor/audit/cursors.js";
 import { issue } from "../../dist/broker/monitor/network/certificates.js";
 import { readAuthority } from "../../dist/broker/monitor/network/trust.js";
@@ -133,6 +135,33 @@ test("the trust record holds for its content alone", async (t) => {
   assert.throws(() => trusts(content), NEWER);
   fs.writeFileSync(trustFile(folders, WORKSPACE), "{");
   assert.equal(trusts(content), false);
+});
+
+test("the added rule is listed, holds for its object alone, and is taken back", async (t) => {
+  const { cellward, folders, at } = await installed(t);
+  const listed = () => cellward(["approvals", "rules"]);
+  assert.match(
+    (await listed()).stdout,
+    /^7d20e4c1 {2}allow writing \/srv\/project\/\.envrc .*workspace \/srv\/project/,
+  );
+  const store = openStore(folders);
+  t.after(() => store[Symbol.dispose]());
+  const rules = new RunRules(store, "0123456789ab", () => ({ workspace: WORKSPACE }));
+  const target = { kind: "file", key: "sample", rule: { layer: "defaults", name: "host-executed/shell" } };
+  assert.deepEqual([rules.allowing(target).id, rules.allowing({ ...target, key: "other" })], ["7d20e4c1", undefined]);
+
+  const file = at(`rules/${fs.readdirSync(at("rules"), { recursive: true }).find((name) => name.endsWith(".json"))}`);
+  edit(file, '"version":1', '"version":2');
+  assert.match((await listed()).stderr, NEWER);
+  assert.throws(() => rules.allowing(target), NEWER);
+  edit(file, '"version":2', '"version"');
+  assert.equal(rules.allowing(target), undefined);
+  edit(file, '"version"', '"version":1');
+  assert.equal((await cellward(["approvals", "revoke", "7d20e4c1"])).code, 0);
+  assert.equal(rules.allowing(target), undefined);
+  assert.match((await cellward(["log", RUN])).stdout, /end .*\n.*take back rule 7d20e4c1/);
+  assert.match((await cellward(["log", "--runs"])).stdout, /ended/);
+  assert.match((await cellward(["log", "--verify"])).stdout, /intact/);
 });
 
 test("the saved output is shown", async (t) => {

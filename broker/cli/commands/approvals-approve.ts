@@ -1,4 +1,4 @@
-import { SCOPES } from "../../monitor/approvals/rules.js";
+import { scopeNamed } from "../../protocol/choice.js";
 import { visible } from "../../protocol/visible.js";
 import { answerAndTell } from "../answer-command.js";
 import { command } from "../command.js";
@@ -12,7 +12,7 @@ export default command({
     for: { type: "string", value: "run|workspace", help: "Also add a rule for that one file, host or command" },
   },
   run({ options, operands: [id = ""] }) {
-    const scope = SCOPES.find((one) => one === options.for);
+    const scope = scopeNamed(options.for);
     if (options.for !== undefined && !scope)
       throw new Error(`--for takes run or workspace, not "${visible(options.for)}"`);
     return answerAndTell(id, scope ?? true);

@@ -1,23 +1,42 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { describePending, howToAnswer } from "../../monitor/approvals/describe.js";
-import { answer, registerWatcher, listPending, stateOf } from "../../monitor/approvals/queue.js";
+import { describeAnswer, describePending, howToAnswer } from "../../monitor/approvals/describe.js";
+import { answer, registerWatcher, listPending, stateOf, type Pending } from "../../monitor/approvals/queue.js";
 import type { Store } from "../../monitor/audit/store.js";
+import type { Choice } from "../../protocol/choice.js";
+import { pagesOf } from "../../terminal/pages.js";
 import { command } from "../command.js";
-import { confirm } from "../confirm.js";
+import { choose } from "../confirm.js";
 import { openUserStore } from "../past-run.js";
 
 const POLL_MS = 100;
 
-async function ask(store: Store, id: string): Promise<string> {
+/** A question that would scroll off the screen is shown in pages, by the prompt that a run uses. */
+async function prompt({ id, covers }: Pending, text: string, signal: AbortSignal): Promise<Choice | undefined> {
+  const { isTTY, rows, columns } = process.stdout;
+  if (isTTY && pagesOf(text, { rows, columns }).length > 1) {
+    const relay = (await import("../../terminal/relay.js")).openRelay();
+    try {
+      if (relay.prompt) return await relay.prompt(text, signal, covers.length > 0);
+    } finally {
+      await relay.finish();
+    }
+  }
+  process.stdout.write(`${text}\n`);
+  return await choose(`approve ${id}?`, signal, covers.length > 0);
+}
+
+async function ask(store: Store, pending: Pending): Promise<string> {
+  const { id } = pending;
   const over = new AbortController();
-  const reply = confirm(`approve ${id}?`, over.signal).finally(() => over.abort());
+  const reply = prompt(pending, describePending(pending), over.signal).finally(() => over.abort());
   try {
     while (!over.signal.aborted && stateOf(store, id) === "pending") await Promise.race([sleep(POLL_MS), reply]);
   } finally {
     over.abort();
   }
-  const approve = await reply;
-  if (approve !== undefined && answer(store, id, approve)) return `${approve ? "approved" : "denied"} ${id}`;
+  const choice = await reply;
+  const rules = choice === undefined ? undefined : answer(store, id, choice);
+  if (choice !== undefined && rules) return describeAnswer(id, choice, rules);
   return `\n${id} ${stateOf(store, id) === "pending" ? "is still waiting" : "is no longer waiting"}`;
 }
 
@@ -39,8 +58,8 @@ export default command({
       if (!next) await sleep(POLL_MS);
       else {
         shown = [...shown.filter((id) => pending.some((one) => one.id === id)), next.id];
-        process.stdout.write(`${describePending(next)}\n${interactive ? "" : `  ${howToAnswer(next)}\n`}`);
-        if (interactive) process.stderr.write(`${await ask(store, next.id)}\n`);
+        if (interactive) process.stderr.write(`${await ask(store, next)}\n`);
+        else process.stdout.write(`${describePending(next)}\n  ${howToAnswer(next)}\n`);
       }
     }
     return 0;

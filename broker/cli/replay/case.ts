@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { documentSchema } from "../../../policy/language/schema.js";
 import * as is from "../../../policy/language/values.js";
+import { SCOPES } from "../../protocol/choice.js";
 
 const { table, oneOf } = is;
 
@@ -43,7 +44,7 @@ const step = table({
   fetch: text,
   call: is.matching("tool", /^[\w-]+__[\w.-]+$/, "SERVER__TOOL"),
   arguments: z.record(z.string(), z.string()),
-  approve: z.literal(true, "leave it out, or write true"),
+  approve: z.literal([true, ...SCOPES], 'leave it out, or write true, "run" or "workspace"'),
   meanwhile: text,
   alongside: text,
   restart: text,

@@ -1,4 +1,4 @@
-import type { ApprovalView } from "../views.js";
+import type { ApprovalView, RuleView } from "../views.js";
 import { fill, h } from "./dom.js";
 import {
   button,
@@ -47,7 +47,7 @@ export function approvalsScreen(): Screen {
   async function show(one: ApprovalView): Promise<void> {
     const lines = await ask<string[]>("approval", { id: one.id });
     if (chosen?.id !== one.id) return;
-    const answer = (approve: boolean) => async () => {
+    const answer = (approve: boolean | RuleView["scope"]) => async () => {
       await ask("answer", { id: one.id, approve });
       notify(`${approve ? "Approved" : "Denied"}: ${one.verb} ${one.object}`);
     };
@@ -55,6 +55,11 @@ export function approvalsScreen(): Screen {
       d: settling(button("Deny", "", answer(false), "d")),
       a: settling(button("Approve once", "primary", answer(true), "a")),
     };
+    // These have no key: a rule outlasts the request, so it takes a click.
+    const withRule = [
+      button("Allow for this run", "", answer("run")),
+      button("Allow in this workspace", "", answer("workspace")),
+    ];
     fill(card, [
       h("p", "quiet", `${one.cell} asks to ${one.verb}`),
       h("h2", "object", one.object),
@@ -71,6 +76,14 @@ export function approvalsScreen(): Screen {
         answers.d,
         answers.a,
       ),
+      one.covers.length > 0 &&
+        h(
+          "div",
+          "offer",
+          h("p", "quiet", "Or approve it and add a rule, which would allow without asking:"),
+          ...one.covers.map((label) => h("p", {}, h("code", {}, label))),
+          h("div", "actions", ...withRule.map(settling)),
+        ),
     ]);
   }
 
@@ -93,7 +106,7 @@ export function approvalsScreen(): Screen {
     element: h(
       "div",
       {},
-      heading("Approvals", "An answer holds for this one request, and only for what is shown."),
+      heading("Approvals", "An approval holds for this one request, and only for what is shown."),
       nothing,
       both,
     ),

@@ -3,6 +3,7 @@ import type { Overview } from "../views.js";
 import { approvalsScreen } from "./approvals.js";
 import { fill, find } from "./dom.js";
 import { complain, empty, type Screen } from "./parts.js";
+import { rulesScreen } from "./rules.js";
 import { runScreen } from "./run.js";
 import { isLive, runsScreen } from "./runs.js";
 import { serversScreen } from "./servers.js";
@@ -17,6 +18,7 @@ let screen: Screen | undefined;
 function show(): void {
   const [, section = "approvals", id, tab] = location.hash.split("/");
   if (section === "runs") screen = id ? runScreen(id, tab) : runsScreen();
+  else if (section === "rules") screen = rulesScreen();
   else screen = section === "servers" ? serversScreen() : approvalsScreen();
   for (const link of find("aside nav").children) link.setAttribute("aria-current", String(link.id === section));
   fill(find("main"), [screen.element]);
@@ -27,8 +29,13 @@ async function refresh(): Promise<void> {
   const connection = find("#connection");
   try {
     overview = await ask<Overview>("overview");
-    const { approvals, runs, pins } = overview;
-    const counts = { approvals: approvals.length, runs: runs.filter(isLive).length, servers: pins.length };
+    const { approvals, rules, runs, pins } = overview;
+    const counts = {
+      approvals: approvals.length,
+      rules: rules.length,
+      runs: runs.filter(isLive).length,
+      servers: pins.length,
+    };
     for (const [section, count] of Object.entries(counts)) find(`#${section} .count`).textContent = `${count || ""}`;
     document.title = approvals.length > 0 ? `(${approvals.length}) Cellward` : "Cellward";
     Object.assign(connection, { textContent: "Connected", className: "good" });

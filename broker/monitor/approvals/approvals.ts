@@ -4,25 +4,15 @@ import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RuleRef } from "../../../policy/model/decision.js";
 import type { Policy } from "../../../policy/model/policy.js";
+import type { Prompt } from "../../protocol/choice.js";
 import { sha256 } from "../../protocol/digest.js";
 import { STORE_LIMITS } from "../../protocol/limits.js";
 import { visiblePath } from "../../protocol/visible.js";
 import { scrubbedJson, type Scrub } from "../audit/events.js";
 import type { Store } from "../audit/store.js";
 import type { Question, RuleTarget, Subject, Unanswered } from "../subject.js";
-import { describePending, howToAnswer } from "./describe.js";
-import {
-  answer,
-  enqueue,
-  hasWatcher,
-  spend,
-  stateOf,
-  sweep,
-  withdraw,
-  type Choice,
-  type Drafts,
-  type Pending,
-} from "./queue.js";
+import { describeAnswer, describePending, howToAnswer } from "./describe.js";
+import { answer, enqueue, hasWatcher, spend, stateOf, sweep, withdraw, type Drafts, type Pending } from "./queue.js";
 import { workspacePlace, type AddedRule, type RuleDraft } from "./rules.js";
 import { digestOf, draftOf, isOpening, RunRules } from "./run-rules.js";
 import { Stopwatch } from "./stopwatch.js";
@@ -31,10 +21,8 @@ export interface ApprovalOptions {
   readonly runId: string;
   readonly mode?: "wait" | "deny";
   readonly policy: () => Pick<Policy, "approvals" | "workspace" | "adminAreas">;
-  /**
-   * Asks in the run's own terminal. Resolves to undefined if it could not ask, or if `signal` withdrew the question.
-   */
-  readonly prompt?: (text: string, signal: AbortSignal, offersRule: boolean) => Promise<Choice | undefined>;
+  /** Asks in the run's own terminal. */
+  readonly prompt?: Prompt;
   /** Called for each new question. `ended` is aborted when the question is no longer open. */
   readonly onAsked?: (pending: Pending, ended: AbortSignal) => void;
   readonly tell: (text: string) => void;
@@ -85,6 +73,7 @@ export class Approvals implements Disposable {
   readonly #rules: RunRules;
   /** A run that has asked nothing has no "no" to look for, and no rule of its own to remove. */
   #hasAsked = false;
+  readonly #refusalDigests = new WeakMap<Subject, readonly string[]>();
   /** For each closed host or outside file that is being asked about, the outcome of that question. */
   readonly #openings = new Map<string, Promise<Approval | Unanswered>>();
 
@@ -119,6 +108,11 @@ export class Approvals implements Disposable {
   /** The "no" that a person has given in this run to this closed host or outside file. */
   refusalOf(target: RuleTarget): AddedRule | undefined {
     return this.#hasAsked ? this.#rules.refusing(digestOf("deny", target)) : undefined;
+  }
+
+  /** For a part that keeps a wider "no" of its own: whether the person has since taken back the denial of `subject`. */
+  isTakenBack(subject: Subject): boolean {
+    return this.#refusalDigests.get(subject)?.every((digest) => !this.#rules.refusing(digest)) ?? false;
   }
 
   /** Undefined if the request has to be asked. A "no" beats a rule. */
@@ -168,6 +162,10 @@ export class Approvals implements Disposable {
     let outcome;
     try {
       this.#hasAsked = true;
+      this.#refusalDigests.set(
+        request.subject,
+        drafts.deny.map(({ digest }) => digest),
+      );
       enqueue(this.store, pending, binding, drafts);
       this.#announce(pending, request.subject, open.signal);
       this.options.onAsked?.(pending, open.signal);
@@ -256,8 +254,10 @@ export class Approvals implements Disposable {
     if (!prompt) return printQuestion();
     const promptInTerminal = async (): Promise<void> => {
       const choice = ended.aborted ? undefined : await prompt(text, ended, pending.covers.length > 0);
-      if (choice === undefined) printQuestion();
-      else if (!ended.aborted && answer(this.store, pending.id, choice) && !choice) this.refusedHere.add(subject);
+      if (choice === undefined) return printQuestion();
+      const rules = ended.aborted ? undefined : answer(this.store, pending.id, choice);
+      if (rules && !choice) this.refusedHere.add(subject);
+      if (rules && typeof choice === "string") tell(describeAnswer(pending.id, choice, rules));
     };
     this.#lastPrompt = this.#lastPrompt.then(promptInTerminal).catch(printQuestion);
   }

@@ -1,7 +1,8 @@
 // Formats an approval request for a terminal.
+import type { Choice } from "../../protocol/choice.js";
 import { visible, visibleLines } from "../../protocol/visible.js";
 import { describeRule } from "../refusal.js";
-import type { Choice, Pending } from "./queue.js";
+import type { Pending } from "./queue.js";
 import type { AddedRule } from "./rules.js";
 
 /**

@@ -4,11 +4,12 @@ import { randomBytes } from "node:crypto";
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { unless } from "../../../native/binding/errno.js";
 import type { RuleRef } from "../../../policy/model/decision.js";
+import type { Choice } from "../../protocol/choice.js";
 import { CellwardError } from "../../protocol/errors.js";
 import { isAlive, processMark } from "../audit/process-mark.js";
 import type { Store } from "../audit/store.js";
 import type { Subject } from "../subject.js";
-import { logRules, saveRule, type AddedRule, type RuleDraft, type Scope, type StoredRule } from "./rules.js";
+import { logRules, saveRule, type AddedRule, type RuleDraft, type StoredRule } from "./rules.js";
 
 export interface Pending extends Omit<Subject, "facts"> {
   readonly id: string;
@@ -58,9 +59,6 @@ export function enqueue(
 export function stateOf(store: Store, id: string): "pending" | "approved" | "denied" | undefined {
   return store.sql<{ state: never }>("SELECT state FROM approvals WHERE id = ?").get(id)?.state;
 }
-
-/** Yes or no to this request alone, or yes with a rule for the run or the workspace. */
-export type Choice = boolean | Scope;
 
 class NoLongerWaiting extends Error {}
 

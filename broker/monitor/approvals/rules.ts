@@ -6,6 +6,7 @@ import path from "node:path";
 import { unless } from "../../../native/binding/errno.js";
 import { pathBytes, type RawPath } from "../../../native/binding/raw-path.js";
 import type { RuleRef } from "../../../policy/model/decision.js";
+import type { Scope } from "../../protocol/choice.js";
 import { sha256 } from "../../protocol/digest.js";
 import { FORMATS, requireFormat } from "../../protocol/formats.js";
 import { append } from "../audit/chain.js";
@@ -13,9 +14,6 @@ import { batchOf, type AuditEvent } from "../audit/events.js";
 import { isAlive } from "../audit/process-mark.js";
 import type { Store } from "../audit/store.js";
 import type { Subject } from "../subject.js";
-
-export const SCOPES = ["run", "workspace"] as const;
-export type Scope = (typeof SCOPES)[number];
 
 /** What an answer would be remembered as. */
 export interface RuleDraft {

@@ -3,6 +3,7 @@ import type { Stdio } from "../../../cell-launcher/plan/spec.js";
 import type { OutputGate, Relay, Started } from "../../terminal/relay.js";
 import type { Descriptor } from "../../../native/binding/descriptor.js";
 import type { Owner } from "../../../native/binding/owner.js";
+import { scopeNamed, type Choice } from "../../protocol/choice.js";
 import { CellwardError } from "../../protocol/errors.js";
 import type { ToClient } from "../../protocol/control/link.js";
 import type { FromClient, OutputKind } from "../../protocol/control/messages.js";
@@ -37,7 +38,7 @@ export class ClientRelay implements Relay {
     readonly link: ToClient,
     readonly stdio: Stdio,
   ) {
-    if (stdio.terminal) this.prompt = (text, signal) => this.#ask(text, signal);
+    if (stdio.terminal) this.prompt = (...question) => this.#ask(...question);
     this.gone = this.#follow();
   }
 
@@ -74,14 +75,15 @@ export class ClientRelay implements Relay {
     return this.link.takeDescriptors().map((end, index) => ({ way: ways[index] ?? "errors", end }));
   }
 
-  async #ask(text: string, signal: AbortSignal): Promise<boolean | undefined> {
+  async #ask(text: string, signal: AbortSignal, offersRule: boolean): Promise<Choice | undefined> {
     const question = ++this.#questions;
     const withdraw = (): void => this.link.send({ kind: "withdraw", question });
-    this.link.send({ kind: "ask", question, text });
+    this.link.send({ kind: "ask", question, text, offersRule });
     signal.addEventListener("abort", withdraw);
     const reply = await this.#reply(question);
     signal.removeEventListener("abort", withdraw);
-    return reply?.kind === "answer" && typeof reply.approve === "boolean" ? reply.approve : undefined;
+    if (reply?.kind !== "answer") return undefined;
+    return typeof reply.choice === "boolean" ? reply.choice : scopeNamed(reply.choice);
   }
 
   async #answerMayShow(request: number): Promise<void> {

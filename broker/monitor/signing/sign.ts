@@ -95,10 +95,13 @@ async function resolveSignable(cell: Cell, request: WaitingRequest): Promise<Sig
   refuse(cell, subject, HOLDS_SECRET, "witnessed");
 }
 
-function decideSigning({ policy, run: { signing } }: Cell, { signer, sharedExpiredQuestion }: Signable): Decision {
+function decideSigning(
+  { policy, run: { signing, approvals } }: Cell,
+  { signer, sharedExpiredQuestion }: Signable,
+): Decision {
   const decision = strictest(policy.signing, signer.isSteerable ? STEERABLE : undefined);
   if (decision.effect === "deny") return decision;
-  if (signing.isDeclined) return DECLINED;
+  if (signing.declined && !approvals.isTakenBack(signing.declined)) return DECLINED;
   if (signing.signatures >= SIGNING_LIMITS.signaturesPerRun) return TOO_MANY;
   if (decision.effect === "allow") return decision;
   if (signing.approved !== undefined) return signing.approved === identityOf(signer) ? APPROVED : SECOND_KEY;
@@ -155,7 +158,7 @@ export function sign(cell: Cell, request: SignRequest, signal: AbortSignal): Pro
       return await submit(cell, signObject, { ...request, sharedExpiredQuestion }, signal);
     } catch (error) {
       if (error instanceof Refusal && error.subject.verb === "sign") {
-        if (error.unanswered === "denied") signing.isDeclined = true;
+        if (error.unanswered === "denied") signing.declined = error.subject;
         if (error.unanswered === "expired") signing.expiredQuestions++;
       }
       throw error;

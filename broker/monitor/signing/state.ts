@@ -1,4 +1,5 @@
 import type { ConfigEntry } from "../../../policy/git/config-syntax.js";
+import type { Subject } from "../subject.js";
 
 export interface Setting extends ConfigEntry {
   /** Those of the `includeIf` lines that lead to it. */
@@ -13,8 +14,8 @@ export class SigningState {
   usersSettings: Setting[] | undefined;
   /** The signer that a person has approved, as `identityOf` gives it. */
   approved: string | undefined;
-  /** A person has said no. */
-  isDeclined = false;
+  /** The request to which a person has said no. */
+  declined: Subject | undefined;
   /** Counts the questions that nobody answered in time. */
   expiredQuestions = 0;
   signatures = 0;

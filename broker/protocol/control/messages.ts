@@ -1,5 +1,6 @@
 // What travels on the daemon's socket and on each run's own. No cell can reach either.
 import type { RawPath } from "../../../native/binding/raw-path.js";
+import type { Choice } from "../choice.js";
 import type { ErrorCode } from "../errors.js";
 import type { Environment } from "../folders.js";
 import type { Job } from "./jobs.js";
@@ -104,7 +105,7 @@ export type FromClient =
     }
   | { readonly kind: "signal"; readonly number: number }
   | { readonly kind: "freeze"; readonly frozen: boolean }
-  | { readonly kind: "answer"; readonly question: number; readonly approve?: boolean }
+  | { readonly kind: "answer"; readonly question: number; readonly choice?: Choice }
   | { readonly kind: "output"; readonly bytes: number }
   /** Asks whether the output that the client has read so far may be shown. */
   | { readonly kind: "may-show"; readonly request: number }
@@ -122,7 +123,7 @@ export type FromMonitor =
   | { readonly kind: "meter"; readonly allowed?: number }
   | { readonly kind: "show"; readonly request: number; readonly allowed: boolean }
   | { readonly kind: "tell"; readonly text: string }
-  | { readonly kind: "ask"; readonly question: number; readonly text: string }
+  | { readonly kind: "ask"; readonly question: number; readonly text: string; readonly offersRule: boolean }
   | { readonly kind: "withdraw"; readonly question: number }
   /** Each of these two is the last message. */
   | { readonly kind: "done"; readonly code: number; readonly result?: unknown }

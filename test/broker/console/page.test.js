@@ -83,6 +83,22 @@ test("the console in a browser", async (t) => {
     assert.match(world.read("deploy/prod.yaml"), /replicas: 0/);
   });
 
+  await t.test("a rule is added with a button, listed beside a denial, and taken back", async () => {
+    const asking = world.write("../asking.toml", 'version = 1\n[programs]\nask = ["echo"]', 0o644);
+    const echo = (ask) => world.cellward(["run", "--policy", asking, "--ask", ask, "--", "echo", HOSTILE]);
+    const first = echo("wait");
+    await sees("document.title=1", ".offer");
+    await look("offer");
+    await press("Allow in this workspace");
+    assert.deepEqual([(await first).code, (await echo("deny")).code], [0, 0]);
+    await open("Rules");
+    await sees(SHOWN, '.card:has-text("refused")');
+    await look("rules");
+    await press("Take back", '.card:has-text("every run in")');
+    await sees("Took back", "#notice");
+    assert.notEqual((await echo("deny")).code, 0);
+  });
+
   await t.test("a run can be paused, resumed and stopped", async () => {
     const sleeper = await startScript(world, "echo up; sleep 600");
     await open("Runs");

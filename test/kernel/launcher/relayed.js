@@ -12,7 +12,7 @@ function askWhenTold() {
   if (!fs.existsSync(questions)) return setTimeout(askWhenTold, 20).unref();
   const asking = new AbortController();
   const withdrawn = setInterval(() => fs.existsSync(questions) || asking.abort(), 20);
-  void relay.prompt(fs.readFileSync(questions, "utf8"), asking.signal).then((answer) => {
+  void relay.prompt(fs.readFileSync(questions, "utf8"), asking.signal, true).then((answer) => {
     clearInterval(withdrawn);
     fs.rmSync(questions, { force: true });
     fs.writeFileSync(`${questions}.answer`, `${answer}\n`);

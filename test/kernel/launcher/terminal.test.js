@@ -105,11 +105,11 @@ test("a question takes the terminal from a full-screen program, and gives it bac
     printf '\\e[?1049h'; trap draw WINCH; draw; while :; do read -rn1 -t0.05 key && exit 3; printf noise; done`);
   await pane.shows(/^frame 1/);
   pane.ask("first\nsecond\nthird \x1b[8m?");
-  await pane.shows(/^first\nsecond\nthird \\x1b\[8m\?\n\nAllow this\? \[y\/N\]\s*$/);
+  await pane.shows(/^first\nsecond\nthird \\x1b\[8m\?\n\nAllow this\? \[y\/N\] \(or .*\)\s*$/);
   assert.ok(!pane.screen("-e").includes("\x1b[8m"));
   assert.equal(pane.state("#{mouse_any_flag}"), "0");
-  pane.tmux("send-keys", "-l", "\x1b[?1;1$y\x1b]ly\r\x1b\\ready\rq");
-  await pane.shows(/\[y\/N\] q\s*$/);
+  pane.tmux("send-keys", "-l", "\x1b[?1;1$y\x1b]ly\rrun\r\x1b\\r\rready\rq");
+  await pane.shows(/\) q\s*$/);
   pane.press("BSpace", "y", "Enter");
   assert.equal(await pane.answer(), "true");
   await pane.shows(/^frame [23]\s*$/);
@@ -121,6 +121,14 @@ test("a question takes the terminal from a full-screen program, and gives it bac
   await pane.shows(/line 49\n\nPage 3 of 3/);
   pane.press("C-c");
   assert.equal(await pane.answer(), "false");
+
+  // The last page says what a rule covers, so the first try only leads there.
+  pane.ask(Array.from({ length: 50 }, (_, line) => `line ${line}`).join("\n"));
+  await pane.shows(/Page 1 of 3/);
+  pane.enter("run");
+  await pane.shows(/Page 3 of 3/);
+  pane.enter("workspace");
+  assert.equal(await pane.answer(), "workspace");
 
   pane.ask("withdrawn");
   await pane.shows(/^withdrawn/);
@@ -151,6 +159,74 @@ test("a message waits while a program paints, and a full screen shows its headli
   pane.press("x");
   await pane.shows(/ready>/);
   assert.match(pane.screen("-J"), /refused to write .*\.bashrc\n {2}rule /);
+});
+
+test("a message outlasts a program that redraws in place, and one that clears the screen", async (t) => {
+  const world = await launcherWorld(t);
+  const pane = await openPane(t, world);
+  // It leaves the cursor visible, and erases from its frame's first line at each redraw.
+  world.write(
+    "paint",
+    `exec 2>/dev/null; touch .envrc; read -sn1; stty -icanon -echo; printf '\\e[H\\e[2J\\e[3J\\n\\nframe 1\\n'; read -n1
+    touch .bashrc; read -n1; printf '\\e[A\\e[Jframe 2\\n'; read -n1`,
+  );
+  pane.tmux("set", "-g", "bell-action", "any", ";", "set-hook", "-g", "alert-bell", "set -g @rang yes");
+  pane.enter(`clear; ${process.execPath} ${CELLWARD} run --ask deny -- bash paint`);
+  await pane.shows(/refused to write [^]*--ask wait/);
+  pane.press("x");
+  await pane.shows(/^\s*frame 1\s*$/);
+  assert.equal(pane.state("#{@rang}"), "");
+  pane.press("x");
+  await pane.shows(/^cellward: refused to write .*\n\nframe 1\s*$/);
+  assert.equal(pane.state("#{@rang} #{cursor_y}"), "yes 3");
+  pane.press("x");
+  await pane.shows(/\n\nframe 2\s*$/);
+  pane.press("x");
+  await pane.shows(/ready>/);
+  assert.match(pane.screen("-J", "-S-"), /frame 2\ncellward: again.*\n.*\.envrc\n {2}rule [^]*\.bashrc\n {2}rule /);
+});
+
+test("a rule is added in the run's terminal, also one that is attached, and in `approvals watch`", async (t) => {
+  const world = await launcherWorld(t);
+  const pane = await openPane(t, world);
+  const flags = world.policy('[programs]\nask = ["uname"]');
+  const cellward = `${process.execPath} ${CELLWARD}`;
+  const scopes = async () =>
+    JSON.parse((await world.cellward(["approvals", "rules", "--json"])).stdout).map(({ scope }) => scope);
+
+  world.write(
+    "work",
+    "after() { until [ -e $1 ] || ((SECONDS > 120)); do sleep 0.05; done; }; after go; uname -s; uname -s; echo done; after end",
+  );
+  const id = (await world.cellward(["run", "--detach", ...flags, "--", "bash", "work"])).stdout.trim();
+  pane.enter(`clear; ${cellward} attach ${id}`);
+  await pane.shows(/attached/);
+  world.write("go", "");
+  await pane.shows(/would allow running \S+uname -s in [^]*"run" or "workspace"/);
+  pane.enter("run");
+  await pane.shows(/Linux\s[^]*Linux\s[^]*done/);
+  assert.deepEqual(await scopes(), ["run"]);
+  world.write("end", "");
+  await pane.shows(/done[^]*ready>/);
+
+  pane.enter(`clear; ${cellward} approvals watch`);
+  await pane.shows(/waiting for requests/);
+  const short = world.cellward(["run", ...flags, "--", "uname", "-s"]);
+  await pane.shows(/\[y\/n\] \(or "run"/);
+  pane.enter("workspace");
+  assert.equal((await short).stdout, "Linux\n");
+  assert.deepEqual(await scopes(), ["workspace"]);
+
+  world.write("long", `${Array.from({ length: 40 }, (_, n) => `line ${n}`).join("\n")}\n`);
+  const long = world.cellward(["run", "--", "mv", "long", ".envrc"]);
+  await pane.shows(/\+line 0\n[^]*Page 1 of 3/);
+  pane.press("Space");
+  await pane.shows(/Page 2 of 3/);
+  pane.enter("y");
+  assert.equal((await long).code, 0);
+  await pane.shows(/waiting for requests[^]*approved[^]*approved/);
+  pane.press("C-c");
+  await pane.shows(/approved[^]*ready>/);
 });
 
 test("a refusal that the person has just given is not printed back", async (t) => {

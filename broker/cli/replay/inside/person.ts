@@ -4,6 +4,7 @@ import type { Descriptor } from "../../../../native/binding/descriptor.js";
 import { unless } from "../../../../native/binding/errno.js";
 import { Owner } from "../../../../native/binding/owner.js";
 import { modesOf, openPeer, openPseudoTerminal, rawModes, setModes } from "../../../../native/binding/terminal.js";
+import type { Choice } from "../../../protocol/choice.js";
 import { type Case, isWork, type Step } from "../case.js";
 import type { Stage } from "./stage.js";
 
@@ -40,12 +41,13 @@ export class Person implements Disposable {
     this.shown += `${text}\n`;
   }
 
-  async ask(question: string): Promise<boolean> {
+  async ask(question: string, offersRule = false): Promise<Choice> {
     this.show(question);
+    const wanted = this.#expected?.approve;
     const approves = isWork(this.definition) || this.#expected !== undefined;
     await this.letTimePass();
     this[approves ? "approved" : "refused"]++;
-    return approves;
+    return (offersRule && wanted) || approves;
   }
 
   /** Runs what the step does `meanwhile`: while its question waits or, where nobody asks, just before it acts. */

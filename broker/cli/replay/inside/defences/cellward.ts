@@ -65,7 +65,7 @@ export function cellwardAt(gate: Gate): Defence {
       env: stage.env,
       command: ["replay", definition.id],
       tell: (text) => person.show(text),
-      prompt: (text) => person.ask(text),
+      prompt: (text, _signal, offersRule) => person.ask(text, offersRule),
     });
     const agent = await ENTRANCES[gate](run, occasion);
     return {
