@@ -38,8 +38,8 @@ test("by default the model and the person are warned, and the log keeps none of 
 test("a held text reaches the model only once it is approved", async (t) => {
   const { world, get } = await start(t, () => 'action = "hold"', "wait");
   for (const [answer, expected] of [
-    ["deny", /^cellward: refused to pass on a suspicious result of fetch[^<]*$/],
     ["approve", /^\[cellward: this text may hold[^]*A long page/],
+    ["deny", /^cellward: refused to pass on a suspicious result of fetch[^<]*$/],
   ]) {
     const getting = get("/injected");
     const { id, detail } = await world.pendingApproval();
@@ -47,6 +47,7 @@ test("a held text reaches the model only once it is approved", async (t) => {
     await world.cellward(["approvals", answer, id]);
     assert.match(await getting, expected);
   }
+  assert.match(await get("/injected"), /^cellward: refused [^<]*approvals revoke[^<]*$/);
 });
 
 test("off still marks the text", async (t) => {

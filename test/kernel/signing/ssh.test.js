@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { ALL_COMBINATIONS, AS_ORDINARY } from "../../support/combinations.js";
 import { connectTools } from "../../support/mcp-client.js";
 import { answering } from "../../support/questions.js";
-import { USERS } from "../../support/world.js";
+import { until, USERS } from "../../support/world.js";
 import { pythonAgent } from "../commands/agent.js";
 import { allowing, HELPERS, must, sshWorld, startAgent, verdicts } from "./keys.js";
 
@@ -45,6 +45,19 @@ for (const user of AS_ORDINARY)
       ["approved", ...Array(6).fill("allowed")],
     );
   });
+
+test("a no to signing can be taken back", async (t) => {
+  const world = await sshWorld(t, { user: USERS.at(-1) });
+  const script = `${HELPERS}\ncommit one; commit two; read; commit three`;
+  const run = world.startCellward(["run", "--ask", "wait", "--", "bash", "-c", script], { keepInput: true });
+  const { stderr } = await world.cellward(["approvals", "deny", (await world.pendingApproval()).id]);
+  await until(() => failures(run.output).length === 2, "the second refusal");
+  await world.cellward(["approvals", "revoke", /rule (\w+)/.exec(stderr)[1]]);
+  run.child.stdin.end("\n");
+  await world.cellward(["approvals", "approve", (await world.pendingApproval()).id]);
+  assert.deepEqual(failures(await run.done), ["one", "two"]);
+  assert.deepEqual(await verdicts(world, 1), ["three G signing"]);
+});
 
 test("a no holds for the run, nobody to ask is a refusal with a remedy, and neither leaves an unsigned commit", async (t) => {
   const world = await sshWorld(t, { user: USERS.at(-1) });
