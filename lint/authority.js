@@ -21,8 +21,8 @@ const ACTING_MODULES = {
     importers: [
       FILE_CALLS,
       FRESH_COPY,
-      // Changes the mode of files in memory.
-      `${FILES}/calls/staged-file.ts`,
+      // Makes files in a cell's own /dev/shm.
+      `${FILES}/staging/staged-file.ts`,
       // Makes a folder listable for the time of a scan, and then restores its mode.
       `${FILES}/tree.ts`,
       // Writes git's settings into a cell's private home.
@@ -49,8 +49,8 @@ const REQUEST_FOLDERS = ["gates", "files", "git/emulation", "programs", "command
 );
 const NODE_FS = {
   harmless: /^(?:constants|(?:access|close|exists|[fl]?stat|statfs|read|readdir|readFile|readlink|realpath)(?:Sync)?)$/,
-  // The last one notes which files cells have written, in Cellward's state folder.
-  importers: [FILE_CALLS, FRESH_COPY, `${FILES}/survey/cell-written.ts`],
+  // The last two write in Cellward's state folder, and in a cell's own /dev/shm.
+  importers: [FILE_CALLS, FRESH_COPY, `${FILES}/survey/cell-written.ts`, `${FILES}/staging/staged-file.ts`],
 };
 
 /** What a gate would need in order to evaluate policy. */

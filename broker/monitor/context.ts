@@ -19,6 +19,7 @@ import type { Approvals } from "./approvals/approvals.js";
 import type { Authorized } from "./authorized.js";
 import type { RunAudit } from "./audit/run-audit.js";
 import type { ConfigVersions } from "./git/config-versions.js";
+import type { OwnVersions, Version } from "./git/own-branches/own-versions.js";
 import type { Journal } from "./journal/journal.js";
 import type { ProxySession, RunProxy } from "./proxy/session.js";
 import type { OutputHold } from "./files/survey/exposures.js";
@@ -54,6 +55,8 @@ export interface Run {
   readonly approvals: Approvals;
   readonly journal: Journal;
   readonly gitConfigs: ConfigVersions;
+  readonly gitGuard: CommitGuard;
+  readonly ownVersions: OwnVersions;
   readonly usersGit: UsersGitConfig;
   readonly witness: Witness;
   readonly secrets: Secrets;
@@ -73,6 +76,14 @@ export interface Run {
   openCell(role: CellRole): Cell & Disposable;
   /** The cell runs exactly the program that was authorized. */
   startCell(program: Authorized<Launchable>, request: CellRequest): Promise<RunningCell>;
+}
+
+/** Keeps unapproved protected files out of commits. See git/guard/. */
+export interface CommitGuard {
+  /** Call before a protected file changes with leave. Commits may also keep `versions`, which never reach the disk. */
+  accept(path: RawPath, versions: readonly Version[]): void;
+  /** Puts off the next check, for a while, until the result is disposed of. */
+  postpone(): Disposable;
 }
 
 /** Holds back all that would leave a run which may have read a secret file. See run/quarantine.ts. */

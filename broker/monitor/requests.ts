@@ -62,7 +62,7 @@ export const REQUESTS = {
     removexattr: "write",
     lremovexattr: "write",
     fremovexattr: "write",
-    // These complete a file that was written to a draft.
+    // These complete a file that was staged.
     close: "write",
     exit_group: "write",
     // Only when they ask about writing.

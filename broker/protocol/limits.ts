@@ -12,7 +12,11 @@ export const LIMITS = {
   /** All the content that one approval binds. */
   boundContentBytes: 64 << 20,
   /** What one question compares, old and new together, from each file's first change to its last. */
-  diffBytes: 256 << 10,
+  comparedBytes: 2 << 20,
+  /** After this time, the remaining files of a question are shown whole, in place of their diffs. */
+  diffMs: 1000,
+  /** What one question shows, once padding is folded. */
+  diffCharacters: 256 << 10,
   diffLines: 10_000,
   /** The names that protected symlinks give to one path. */
   namesPerFile: 256,
@@ -22,8 +26,6 @@ export const LIMITS = {
   hiddenFileBytes: 1 << 20,
   /** Files with a hidden name that a run made itself. Further ones are covered like the user's. */
   ownFiles: 4096,
-  /** Changes to protected files that one git command can put into one approval. */
-  batchedChanges: 2000,
   /** System calls of one cell that wait for a person, a FIFO's reader or a connection. */
   waitingCalls: 256,
   /** How long one cell's system calls are served before other work gets a turn. */
@@ -32,6 +34,23 @@ export const LIMITS = {
   argumentBytes: 128 << 10,
   commandBytes: 2 << 20,
   refusalsShown: 10,
+} as const;
+
+/** Bounds on the changes to protected files that wait in a cell. */
+export const STAGING_LIMITS = {
+  /** Past either, all that a process has staged is decided at once. */
+  heldFiles: 512,
+  heldBytes: 32 << 20,
+  /** Of one cell, with those that are still open. */
+  files: 1024,
+  /** How often the monitor looks for staged files that were closed by a call that it does not see. */
+  pollMs: 20,
+  /** What a program has staged is decided once it has changed no file for this long. */
+  idleMs: 300,
+  /** The same for a temporary file, where no command's end says that it is left over. */
+  temporaryMs: 2000,
+  /** How long the git guard waits for a git that has staged files, while no question is open. */
+  guardWaitMs: 30_000,
 } as const;
 
 /** Bounds on a file whose secret values are replaced one by one. Past any of them it is hidden whole. */

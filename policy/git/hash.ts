@@ -15,7 +15,7 @@ export function checksumOf(content: Uint8Array, hashBytes: number): Buffer {
 }
 
 /** The name under which git stores this content. */
-export function objectHash(type: "blob" | "tree", content: Uint8Array, hashBytes: number): string {
+export function objectHash(type: "blob" | "tree" | "commit", content: Uint8Array, hashBytes: number): string {
   return createHash(hashName(hashBytes)).update(`${type} ${content.length}\0`).update(content).digest("hex");
 }
 

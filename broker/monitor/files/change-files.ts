@@ -3,18 +3,23 @@ import { withoutCapabilities } from "../../../native/binding/credentials.js";
 import type { Descriptor } from "../../../native/binding/descriptor.js";
 import { errnoOf, SystemError } from "../../../native/binding/errno.js";
 import { Owner } from "../../../native/binding/owner.js";
+import type { RawPath } from "../../../native/binding/raw-path.js";
 import { sameObject } from "../../../native/binding/status.js";
 import { strictest } from "../../../policy/model/decision.js";
 import { visiblePath } from "../../protocol/visible.js";
 import type { Cell } from "../context.js";
 import type { Operation, PerformOptions } from "../operation.js";
 import type { Authorized } from "../authorized.js";
-import { holding, submit } from "../pipeline.js";
+import { noteProtectedChanges } from "../git/own-branches/accepted.js";
+import { holding, refuse, submit } from "../pipeline.js";
+import type { Subject } from "../subject.js";
 import type { Change } from "./change/change.js";
-import { examine } from "./change/examine.js";
+import { examine, type Examined } from "./change/examine.js";
 import type { HeldChanges } from "./change/held-changes.js";
+import { hasKnownResult } from "./change/known-content.js";
 import { checkPreconditions } from "./change/precondition.js";
-import { bindingOf, detailOf } from "./change/question.js";
+import { bindingOf, detailOf, NOT_SHOWABLE } from "./change/question.js";
+import { targetsOf } from "./change/targets.js";
 import { HeldFile, lookUp } from "./resolve.js";
 import { applyChanges } from "./apply-change.js";
 import { askIfNotKept, waitForJournal } from "./undo-check.js";
@@ -32,6 +37,8 @@ const VERBS: Record<Change["kind"], string> = {
   link: "link",
   rename: "move",
   remove: "remove",
+  reserve: "make a placeholder for",
+  release: "remove the placeholder of",
   chmod: "change the mode of",
   chown: "change the owner of",
   times: "change the times of",
@@ -47,22 +54,15 @@ export const changeFiles: Operation<readonly Change[], HeldChanges, Descriptor |
 
   decide: (_cell, { worst }) => worst.verdict.decision,
 
-  describe(_cell, { all, worst: { change, verdict } }) {
-    const { reachedAs } = "from" in change && verdict.path === change.from.path ? change.from : change.file;
-    const more = all.length > 1 ? ` and ${all.length - 1} more` : "";
-    return {
-      kind: "file",
-      verb: VERBS[change.kind],
-      object: visiblePath(verdict.path) + more,
-      reachedAs: reachedAs === verdict.path ? undefined : visiblePath(reachedAs),
-      facts: { path: verdict.path, access: "write", from: "from" in change ? change.from.path : undefined },
-    };
-  },
+  describe: (_cell, held) => describe(held),
 
-  question(_cell, held) {
+  targets: (cell, { all }) => targetsOf(cell, all),
+
+  question(cell, held) {
+    const detail = detailOf(held.all) ?? refuse(cell, describe(held), NOT_SHOWABLE, "limit");
     held.binding = bindingOf(held.all);
     const losses = held.all.flatMap(({ notKept }) => notKept ?? []);
-    return { binding: held.binding, detail: [detailOf(held.all), ...losses].join("\n") };
+    return { binding: held.binding, detail: [detail, ...losses].join("\n") };
   },
 
   unchanged(cell, { all, binding }) {
@@ -78,6 +78,18 @@ export const changeFiles: Operation<readonly Change[], HeldChanges, Descriptor |
   perform: performChanges,
 };
 
+function describe({ all, worst: { change, verdict } }: HeldChanges): Subject {
+  const { reachedAs } = "from" in change && verdict.path === change.from.path ? change.from : change.file;
+  const more = all.length > 1 ? ` and ${all.length - 1} more` : "";
+  return {
+    kind: "file",
+    verb: VERBS[change.kind],
+    object: visiblePath(verdict.path) + more,
+    reachedAs: reachedAs === verdict.path ? undefined : visiblePath(reachedAs),
+    facts: { path: verdict.path, access: "write", from: "from" in change ? change.from.path : undefined },
+  };
+}
+
 /** Takes `files` over, and releases it when the request has ended. */
 export function holdChanges(cell: Cell, changes: readonly Change[], files: Owner): HeldChanges | Promise<HeldChanges> {
   using owner = files;
@@ -87,7 +99,22 @@ export function holdChanges(cell: Cell, changes: readonly Change[], files: Owner
     strictest(a.verdict.decision, b.verdict.decision) === a.verdict.decision ? a : b,
   );
   const kept = owner.move();
+  const reading = worst.verdict.decision.effect === "ask" && cell.run.ownVersions.read(pathsToLookUp(all));
+  if (reading) return reading.then(() => withoutCapabilities(() => holdAgain(cell, changes, kept)));
   return { all, worst, [Symbol.dispose]: () => kept[Symbol.dispose]() };
+}
+
+function pathsToLookUp(all: readonly Examined[]): RawPath[] {
+  const asked = all.filter(({ change, verdict }) => verdict.decision.effect === "ask" && hasKnownResult(change));
+  return asked.map(({ change }) => change.file.path);
+}
+
+/** Other requests have run meanwhile, so the files are looked up again. */
+function holdAgain(cell: Cell, changes: readonly Change[], files: Owner): HeldChanges | Promise<HeldChanges> {
+  using owner = files;
+  cell.ended.throwIfAborted();
+  const again = changes.map((change) => lookedUpAgain(cell, change, owner));
+  return holdChanges(cell, again, owner.move());
 }
 
 type Opened = Descriptor | undefined;
@@ -101,6 +128,7 @@ export function performChanges(
   const waiting = waitForJournal(cell, held);
   if (waiting) return waiting.then(() => withoutCapabilities(() => performAfterWait(cell, held, how)));
   for (const { change, notKept } of held.all) if (notKept) cell.run.journal.allowLoss(change.file);
+  noteProtectedChanges(cell, held.all, how.approved);
   const opened = applyChanges(cell, held);
   // A program expects to read back what it wrote, so it waits until the new decoy is in place.
   const editsHidden = held.all.some(({ findings }) => findings.some(({ edit }) => edit));
@@ -129,9 +157,11 @@ function performAfterWait(cell: Cell, held: Authorized<HeldChanges>, how: Perfor
 }
 
 function lookedUpAgain(cell: Cell, change: Change, owner: Owner): Change {
-  const again = (file: HeldFile): HeldFile =>
-    file.object && !file.parent
-      ? file
-      : (owner.own(lookUp(cell.view, file.path)) ?? new HeldFile(file.path, file.root));
+  const again = (file: HeldFile): HeldFile => {
+    if (file.object && !file.parent) return file;
+    const found = owner.own(lookUp(cell.view, file.path)) ?? new HeldFile(file.path, file.root);
+    found.reachedAs = file.reachedAs;
+    return found;
+  };
   return { ...change, file: again(change.file), ...("from" in change && { from: again(change.from) }) };
 }

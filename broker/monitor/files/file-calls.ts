@@ -11,7 +11,7 @@ import { sameObject, type FileType } from "../../../native/binding/status.js";
 import type { Cell } from "../context.js";
 import type { Journal } from "../journal/journal.js";
 import type { Authorized } from "../authorized.js";
-import type { Change, ChangeOf, MetadataChange } from "./change/change.js";
+import { MODE, type Change, type ChangeOf, type MetadataChange } from "./change/change.js";
 import type { HeldChanges } from "./change/held-changes.js";
 import { nodeType } from "./change/touches.js";
 import { lookUp, type HeldFile } from "./resolve.js";
@@ -62,6 +62,12 @@ export class FileCalls {
         break;
       case "mknod":
         this.#create(file, nodeType(change.mode), change.umask, (at) => calls.makeNode(at, change.mode));
+        break;
+      case "reserve":
+        this.#create(file, "socket", 0, (at) => calls.makeNode(at, MODE.SOCKET));
+        break;
+      case "release":
+        this.apply({ kind: "remove", file, folder: false });
         break;
       case "bind":
         this.#create(file, "socket", change.umask, (at) => bindUnix(change.socket, at));
@@ -144,9 +150,12 @@ export class FileCalls {
 
   #write(change: ChangeOf<"write">, isJudged: boolean): void {
     const { file } = change;
-    const fill = (open: Descriptor): void => writeFileSync(open.fd, change.content);
+    const fill = (open: Descriptor): void => {
+      writeFileSync(open.fd, change.content);
+      if (change.times) calls.setTimes(open, change.times);
+    };
     if (isJudged && file.object && file.status) {
-      calls.checkAccess(file.object, calls.W_OK);
+      if (!change.recreate) calls.checkAccess(file.object, calls.W_OK);
       const mode = change.recreate ? change.mode & ~change.umask : file.status.mode;
       this.#journalFor(file).replacing(file, () => installFresh(slotOf(file), mode, fill));
     } else {

@@ -1,9 +1,7 @@
 import { NOT_READABLE } from "../../../policy/decide/file-rules.js";
 import { builtIn, type Decision } from "../../../policy/model/decision.js";
 import type { Cell } from "../context.js";
-import { isJudgedByContent } from "./change/content-rules.js";
 import { examine } from "./change/examine.js";
-import { mayPassUnasked, takesHiddenPlace } from "./change/hidden-edit.js";
 import { isPrivate, PRIVATE } from "./change/places.js";
 import type { HeldFile } from "./resolve.js";
 
@@ -32,15 +30,4 @@ export function decideWrite(cell: Cell, file: HeldFile): Decision {
   const change =
     file.status?.type === "directory" ? ({ kind: "mkdir" } as const) : ({ kind: "open", flags: 0 } as const);
   return examine(cell, { ...change, file, mode: 0, umask: 0 }).verdict.decision;
-}
-
-/** Whether the decision on an open for writing has to wait for the content. False if any content would be refused. */
-export function needsDraft(cell: Cell, file: HeldFile): boolean {
-  if (file.root?.kind !== "grant") return false;
-  const hidden = cell.survey.hidden.of(file);
-  if (!hidden && takesHiddenPlace(cell, file.path) && decideWrite(cell, file).effect === "allow") return true;
-  if (hidden ? !hidden.mask : !isJudgedByContent(cell, file.path)) return false;
-  if (decideWrite(cell, file).effect !== "ask") return false;
-  const mayBeAllowed = cell.policy.files.at(file.path).write.effect === "allow" && (!hidden || mayPassUnasked(hidden));
-  return mayBeAllowed || cell.run.approvals.canAsk();
 }

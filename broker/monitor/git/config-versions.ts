@@ -3,15 +3,15 @@
 import { baseName, joinPath, parentPath, type RawPath } from "../../../native/binding/raw-path.js";
 import type { JournalEvent } from "../journal/journal.js";
 import { contentAt, statusAt } from "./host-files.js";
-import { findRepository } from "./repository.js";
+import type { Repository } from "./repository.js";
 
 export class ConfigVersions {
   /** The git directory of the workspace when the run began. */
   readonly workspaceGitDir: RawPath | undefined;
   readonly #byPath = new Map<RawPath, { users: Buffer | undefined; written: Buffer | undefined }>();
 
-  constructor(workspace: RawPath) {
-    this.workspaceGitDir = findRepository(workspace)?.commonDir;
+  constructor(workspaces: Repository | undefined) {
+    this.workspaceGitDir = workspaces?.commonDir;
   }
 
   /** `current` is what the file holds now, with any token masked. If no cell wrote that, the user did. */

@@ -140,7 +140,7 @@ function riskDecision(
     usersVersion,
     isMainFile,
     isNewRepository,
-    isUsersBranch: (branch) => !isNewRepository && usersBranches(cell.run, gitDir)(branch),
+    isUsersBranch: (branch) => !isNewRepository && usersBranches(cell.run, gitDir).has(branch),
   });
   if (keys.length === 0) return undefined;
   return ask("data", `This changes what your own git commands destroy or publish, or where to: ${keys.join(", ")}.`);

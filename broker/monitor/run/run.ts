@@ -23,7 +23,8 @@ import { RunLoopback } from "../network/loopback/run-loopback.js";
 import { ProxySupervisor } from "../proxy/supervisor.js";
 import { RunQuarantine } from "./quarantine.js";
 import type { Refusal } from "../refusal.js";
-import { repositoryGrants } from "../git/repository.js";
+import { OwnVersions } from "../git/own-branches/own-versions.js";
+import { findRepository, repositoryGrants } from "../git/repository.js";
 import { removeDecoyBackups } from "../files/decoy-backups.js";
 import { projectTops, type Place } from "../files/workspace.js";
 import { openSecrets, type Secrets } from "../secrets/secrets.js";
@@ -113,6 +114,8 @@ export class OpenRun implements Run {
   readonly approvals: Approvals;
   readonly journal: Journal;
   readonly gitConfigs: ConfigVersions;
+  readonly gitGuard: GitGuards;
+  readonly ownVersions: OwnVersions;
   readonly usersGit: UsersGitConfig;
   readonly secrets: Secrets;
   readonly proxy: ProxySupervisor = new ProxySupervisor(this, async () =>
@@ -146,7 +149,6 @@ export class OpenRun implements Run {
   readonly #reloader: Reloader;
   /** The run's own view of its grants. Opening it makes the values of hidden files known to the detector. */
   readonly #self: Cell;
-  readonly #gitGuards: GitGuards;
   /** From before a cell is built until nothing is left of it. */
   readonly #cells = new Set<Promise<unknown>>();
   readonly #refusalsShown = new Set<string>();
@@ -185,7 +187,7 @@ export class OpenRun implements Run {
     const { ask: mode } = options;
     const onEvent = (event: AuditEvent): void => {
       // The first event comes before there is a guard.
-      (this.#gitGuards as GitGuards | undefined)?.onAuditEvent(event);
+      (this.gitGuard as GitGuards | undefined)?.onAuditEvent(event);
       this.#refusals.onEvent(event);
       options.onEvent?.(event);
     };
@@ -211,18 +213,20 @@ export class OpenRun implements Run {
         },
       }),
     );
-    this.#gitGuards = owner.own(
+    const repository = findRepository(workspace);
+    this.ownVersions = new OwnVersions(folders.state, repository, () => this.gitGuard.own);
+    this.gitGuard = owner.own(
       new GitGuards(this, this.#runMounts, {
         startCell: (program, request) => this.#buildCell(program, request),
         isThrowaway: options.isThrowaway ?? false,
       }),
     );
     const isHidden = ({ status }: Journaled): boolean => !!status && this.#self.survey.hidden.wasHidden(status);
-    const onLeaving = (file: Journaled): void => this.#gitGuards.leaving(file);
-    this.gitConfigs = new ConfigVersions(workspace);
+    const onLeaving = (file: Journaled): void => this.gitGuard.leaving(file);
+    this.gitConfigs = new ConfigVersions(repository);
     this.usersGit = new UsersGitConfig(this, workspace);
     const onChanging = (event: JournalEvent): (() => void) => {
-      const afterwards = [this.gitConfigs.changing(event), ...this.#gitGuards.changing(event)];
+      const afterwards = [this.gitConfigs.changing(event), ...this.gitGuard.changing(event)];
       return () => afterwards.forEach((step) => step?.());
     };
     this.journal = openJournal(folders, {
@@ -306,7 +310,7 @@ export class OpenRun implements Run {
 
   /** For when the job has ended: asks what is still open about its commits, unless `signal` ends the wait. */
   settle(signal?: AbortSignal): Promise<void> {
-    return this.#gitGuards.settle(signal);
+    return this.gitGuard.settle(signal);
   }
 
   /** Kills what still runs, closes the journal and the log, and tells the person what happened. */
@@ -326,7 +330,7 @@ export class OpenRun implements Run {
     await this.#removeDecoyBackups().catch((error: unknown) =>
       leftovers.push(`a copy of a decoy: ${messageOf(error)}`),
     );
-    const git = await this.#gitGuards.finish();
+    const git = await this.gitGuard.finish();
     const changes = this.journal.close();
     leftovers.push(...this.#groups.remove().map((folder) => `the control group ${folder}`));
     for (const leftover of leftovers) this.tell(`could not remove ${visible(leftover)}`);

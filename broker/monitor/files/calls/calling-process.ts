@@ -8,6 +8,7 @@ import type { Operation } from "../../operation.js";
 import { after } from "../../pipeline.js";
 import { changeFiles } from "../change-files.js";
 import type { Change } from "../change/change.js";
+import { resolveFile, type HeldFile } from "../resolve.js";
 
 /** A process in a work cell, for the duration of one system call. */
 export interface CallingProcess {
@@ -17,10 +18,17 @@ export interface CallingProcess {
   /** Aborted if the process dies or is interrupted while it waits. */
   readonly signal: AbortSignal;
   process(): number;
+  parent(): number;
+  /** Each command has a session of its own. */
+  session(): number;
+  /** Whether it is the program that a command was started with. */
+  isFirstOfCommand(): boolean;
+  kill(): void;
   umask(): number;
   cwd(): RawPath;
   /** The path of its program. A process can choose that, so no permission may depend on it. */
   programHint(): RawPath;
+  parentProgramHint(): RawPath;
   /** A copy of one of its descriptors. */
   descriptor(number: number): Descriptor;
   /** How many of its descriptors refer to this inode. */
@@ -47,6 +55,11 @@ export const STAGED_DESCRIPTOR = 1023;
 /** The caller owns the result. */
 export function stagedDescriptorOf(caller: CallingProcess): Descriptor | undefined {
   return unless(["EBADF"], () => caller.descriptor(STAGED_DESCRIPTOR));
+}
+
+/** What is at a true path now. It is held until the call has been answered. */
+export function fileAt(caller: CallingProcess, path: RawPath): HeldFile {
+  return caller.owner.own(resolveFile(caller.cell.view, path, { follow: false }));
 }
 
 /** For any change but an `open`. */

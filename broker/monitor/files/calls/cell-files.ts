@@ -1,80 +1,136 @@
-// Serves the file requests that the system call gate has decoded. Most go straight to the pipeline. Some are held back
-// until their content is known (drafts, and git's writes), and reach the pipeline then.
+// Serves the file requests that the system call gate has decoded. Most go straight to the pipeline. Changes to protected
+// files are staged until their content is known, and reach the pipeline then.
+import type { SpawnedCell } from "../../../../cell-launcher/plan/spec.js";
 import { checkAccess } from "../../../../native/binding/change.js";
+import { withoutCapabilities } from "../../../../native/binding/credentials.js";
 import { SystemError } from "../../../../native/binding/errno.js";
 import { O } from "../../../../native/binding/open.js";
 import { setStatusFlags, statusFlags } from "../../../../native/binding/socket-address.js";
 import type { Cell } from "../../context.js";
 import { HiddenFromGit } from "../../git/emulation/hidden-files.js";
+import { cleanIndex, isNewIndex } from "../../git/emulation/index-writes.js";
 import { skipHookRewrite } from "../../git/emulation/lfs-hooks.js";
-import { GitWrites } from "../../git/emulation/writes.js";
 import { after } from "../../pipeline.js";
 import { changeFiles } from "../change-files.js";
 import { MODE, type Change, type ChangeOf } from "../change/change.js";
 import { isWritable } from "../change/places.js";
 import type { HeldFile } from "../resolve.js";
-import { submitChange, type CallingProcess, type OpenedFile } from "./calling-process.js";
-import { Drafts } from "./drafts.js";
+import { dependsOnContent, mayPassWithSomeContent, opensTemporary } from "../staging/selection.js";
+import { StagedCalls } from "../staging/staged-calls.js";
+import { fileAt, submitChange, type CallingProcess, type OpenedFile } from "./calling-process.js";
 import { saveHidden } from "./hidden-saves.js";
 
 type Done = void | Promise<void>;
 
 /** One for each work cell. A method throws, or rejects, if the request is refused or fails. */
 export class CellFiles implements Disposable {
-  readonly #git = new GitWrites();
   readonly #hiddenFromGit = new HiddenFromGit();
-  readonly #drafts: Drafts;
+  readonly #staged: StagedCalls;
 
-  constructor(private readonly cell: Cell) {
-    this.#drafts = new Drafts(cell);
+  constructor(
+    private readonly cell: Cell,
+    spawned: SpawnedCell,
+    runsCommands: boolean,
+  ) {
+    this.#staged = new StagedCalls(cell, spawned, runsCommands);
   }
 
-  /** Returns a promise while earlier writes are being decided. The next call has to wait for it. */
-  pendingWrites(): Promise<unknown> | undefined {
-    return this.#drafts.saveClosed();
+  /** Returns a promise while earlier writes of the caller's command are being decided. Its call has to wait for that. */
+  pendingWrites(caller: CallingProcess): Promise<unknown> | undefined {
+    return this.#staged.timing.beforeCall(caller);
   }
 
   /** Never blocks: it throws ENXIO for a FIFO that has no reader. */
-  open(caller: CallingProcess, change: ChangeOf<"open">): OpenedFile | Promise<OpenedFile> {
-    if (change.file.status?.type === "fifo") return openInPlace(caller, change);
-    return (
+  open(caller: CallingProcess, wanted: ChangeOf<"open">): OpenedFile | Promise<OpenedFile> {
+    if (wanted.file.status?.type === "fifo") return openInPlace(caller, wanted);
+    const serve = (change: ChangeOf<"open">): OpenedFile | Promise<OpenedFile> =>
       this.#hiddenFromGit.open(caller, change) ??
       skipHookRewrite(caller, change) ??
-      this.#git.open(caller, change) ??
-      this.#drafts.open(caller, change) ??
-      openInPlace(caller, change)
+      (this.#isSettledWhateverItHolds(change) ? undefined : this.#staged.open(caller, change)) ??
+      openInPlace(caller, change);
+    const reading = this.#isNewWithNobodyToAsk(wanted) ? this.cell.run.ownVersions.read([wanted.file.path]) : undefined;
+    return this.#prepared(caller, wanted, serve, reading);
+  }
+
+  #isNewWithNobodyToAsk(change: ChangeOf<"open">): boolean {
+    const { cell } = this;
+    const { file } = change;
+    if (file.object || !dependsOnContent(cell, file) || this.#staged.isStaged(file)) return false;
+    return !cell.run.approvals.canAsk() && !opensTemporary(change);
+  }
+
+  /** Such an open is decided at once, so that even a shell sees it fail. */
+  #isSettledWhateverItHolds(change: ChangeOf<"open">): boolean {
+    return this.#isNewWithNobodyToAsk(change) && !mayPassWithSomeContent(this.cell, change.file);
+  }
+
+  /** As the cell believes: its staged changes count. */
+  exists(file: HeldFile): boolean {
+    return this.#staged.exists(file);
+  }
+
+  create(caller: CallingProcess, wanted: Change): Done {
+    return this.#prepared(
+      caller,
+      wanted,
+      (change) => this.#staged.create(caller, change) ?? submitChange(caller, change),
     );
   }
 
-  /** False also for a file that the caller has removed, where the removal is still held back. */
-  exists(caller: CallingProcess, file: HeldFile): boolean {
-    return file.object !== undefined && !this.#git.isBatched(caller, file);
+  remove(caller: CallingProcess, wanted: ChangeOf<"remove">): Done {
+    if (this.#hiddenFromGit.skipsRemoval(caller, wanted)) return undefined;
+    return this.#prepared(
+      caller,
+      wanted,
+      (change) => this.#staged.remove(caller, change) ?? submitChange(caller, change),
+    );
   }
 
-  create(caller: CallingProcess, change: Change): Done {
-    return this.#git.create(caller, change);
-  }
-
-  remove(caller: CallingProcess, change: ChangeOf<"remove">): Done {
-    if (this.#hiddenFromGit.skipsRemoval(caller, change) || this.#git.defersRemoval(caller, change)) return undefined;
-    return submitChange(caller, change);
-  }
-
-  rename(caller: CallingProcess, change: ChangeOf<"rename">): Done {
-    return (
+  rename(caller: CallingProcess, wanted: ChangeOf<"rename">): Done {
+    // Git has finished a step in the work tree when it puts the index in place.
+    const isIndex = isNewIndex(wanted.from, wanted.file);
+    const serve = (change: ChangeOf<"rename">): Done =>
+      this.#staged.rename(caller, change) ??
       saveHidden(caller, change) ??
-      after(this.#git.beforeRename(caller, change.from, change.file), () => submitChange(caller, change))
+      after(isIndex ? cleanIndex(caller, change.from) : undefined, () => submitChange(caller, change));
+    return this.#prepared(caller, wanted, serve, isIndex ? this.#staged.timing.beforeIndex(caller) : undefined);
+  }
+
+  truncate(caller: CallingProcess, wanted: ChangeOf<"truncate">): Done {
+    // The cell's RLIMIT_FSIZE does not apply to a call that the monitor makes.
+    if (wanted.length > (this.cell.policy.limits.fileBytes ?? Infinity)) throw new SystemError("EFBIG");
+    return this.#prepared(
+      caller,
+      wanted,
+      (change) => this.#staged.truncate(caller, change) ?? submitChange(caller, change),
     );
   }
 
-  truncate(caller: CallingProcess, change: ChangeOf<"truncate">): Done {
-    // The cell's RLIMIT_FSIZE does not apply to a call that the monitor makes.
-    if (change.length > (this.cell.policy.limits.fileBytes ?? Infinity)) throw new SystemError("EFBIG");
-    return submitChange(caller, change);
+  alter(caller: CallingProcess, wanted: Extract<Change, { whileWriting: boolean }>): Done {
+    if (wanted.whileWriting) return submitChange(caller, wanted);
+    return this.#prepared(
+      caller,
+      wanted,
+      (change) => this.#staged.alter(caller, change) ?? submitChange(caller, change),
+    );
   }
 
-  alter(caller: CallingProcess, change: Extract<Change, { whileWriting: boolean }>): Done {
-    return submitChange(caller, change);
+  /** Serves a change once nothing staged is in its way. After any wait its files are looked up again. */
+  #prepared<Kind extends Change, Result>(
+    caller: CallingProcess,
+    change: Kind,
+    serve: (change: Kind) => Result | Promise<Result>,
+    waiting = this.#staged.prepare(caller, change),
+  ): Result | Promise<Result> {
+    if (!waiting) return serve(change);
+    const again = (file: HeldFile): HeldFile =>
+      file.parent ? Object.assign(fileAt(caller, file.path), { reachedAs: file.reachedAs }) : file;
+    return waiting.then(() =>
+      withoutCapabilities(() => {
+        const from = "from" in change && { from: again(change.from) };
+        return this.#prepared(caller, { ...change, file: again(change.file), ...from }, serve);
+      }),
+    );
   }
 
   /**
@@ -89,18 +145,16 @@ export class CellFiles implements Disposable {
 
   /** The caller is closing `STAGED_DESCRIPTOR`. */
   beforeClose(caller: CallingProcess): Done {
-    return this.#drafts.beforeClose(caller) ?? this.#git.beforeClose(caller);
+    return this.#staged.timing.beforeClose(caller);
   }
 
-  /** Submits all that the caller has left behind. Never rejects, since an exit cannot fail. */
-  beforeExit(caller: CallingProcess): Promise<unknown> | undefined {
-    const pending = [this.#drafts.beforeExit(caller), this.#git.submitBatch(caller)];
-    return pending.some(Boolean) ? Promise.allSettled(pending) : undefined;
+  /** Has all that the caller leaves behind decided. Never rejects. */
+  beforeExit(caller: CallingProcess, status: number): Promise<unknown> | undefined {
+    return this.#staged.timing.beforeExit(caller, status);
   }
 
   [Symbol.dispose](): void {
-    this.#git[Symbol.dispose]();
-    this.#drafts[Symbol.dispose]();
+    this.#staged[Symbol.dispose]();
   }
 }
 

@@ -10,11 +10,20 @@ interface Creation {
   readonly umask: number;
 }
 
+/** Missing folders above the file are made. */
+interface WholeFile {
+  readonly content: Uint8Array;
+  /** An old file's mode is not kept. */
+  readonly recreate?: boolean;
+  readonly times?: Times;
+  /** What git had in this file on the way, as in a rebase. It never lands, and an approval lets commits keep it. */
+  readonly earlier?: readonly Uint8Array[];
+}
+
 export type NameChange =
   /** What will be written is not known. */
   | ({ readonly kind: "open"; readonly flags: number } & Creation)
-  /** The whole new content. Missing folders above the file are made. With `recreate` an old file's mode is not kept. */
-  | ({ readonly kind: "write"; readonly content: Uint8Array; readonly recreate?: boolean } & Creation)
+  | ({ readonly kind: "write" } & WholeFile & Creation)
   | { readonly kind: "truncate"; readonly length: number }
   | ({ readonly kind: "mkdir" } & Creation)
   /** `mode` includes the type. */
@@ -24,7 +33,9 @@ export type NameChange =
   | { readonly kind: "symlink"; readonly target: RawPath; readonly recreate?: boolean }
   | { readonly kind: "link"; readonly from: HeldFile }
   | { readonly kind: "rename"; readonly from: HeldFile; readonly flags: number }
-  | { readonly kind: "remove"; readonly folder: boolean };
+  | { readonly kind: "remove"; readonly folder: boolean }
+  /** Makes and removes the empty node over which a cell is shown a new file that it has staged. */
+  | { readonly kind: "reserve" | "release" };
 
 export type MetadataChange =
   | { readonly kind: "chmod"; readonly mode: number }
@@ -49,4 +60,7 @@ export const MODE = {
   SOCKET: 0o140000,
   SET_ID: 0o6000,
   EXECUTE: 0o111,
+  OWNER_READ: 0o400,
+  OWNER_EXECUTE: 0o100,
+  OTHERS_WRITE: 0o002,
 } as const;

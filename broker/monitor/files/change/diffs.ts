@@ -1,5 +1,4 @@
-// The diffs of one question. Computing them blocks the monitor, so they share one budget of bytes and lines.
-import { createHash } from "node:crypto";
+// The diffs of one question. Computing them blocks the monitor, and a person has to read them, so they share one budget.
 import { createRequire } from "node:module";
 import { LIMITS } from "../../../protocol/limits.js";
 
@@ -7,51 +6,74 @@ import { LIMITS } from "../../../protocol/limits.js";
 const DIFF_EDITS = 2000;
 const CONTEXT_LINES = 3;
 const LINE_FEED = 0x0a;
+/** A shorter run of equal lines is shown as it is. */
+const FOLDED_LINES = 4;
+const LONG_BLANK = /[ \t]{80,}/g;
 
 export class Diffs {
-  #bytesLeft: number = LIMITS.diffBytes;
+  #comparedLeft: number = LIMITS.comparedBytes;
+  #charactersLeft: number = LIMITS.diffCharacters;
   #linesLeft: number = LIMITS.diffLines;
-  #omitted = 0;
+  readonly #deadline = performance.now() + LIMITS.diffMs;
 
-  /** All of a file's change or none: a part could pass for the whole, and a cut could split a secret. */
-  of(name: string, before: Uint8Array | undefined, after: Uint8Array): string {
-    const head = [`--- ${before ? name : "/dev/null"}`, `+++ ${name}`];
+  /** All of a file's change, or undefined if it does not fit: a part could pass for the whole. */
+  of(name: string, before: Uint8Array | undefined, after: Uint8Array): string | undefined {
     const { skipped, parts } = withoutCommonEnds(before ?? new Uint8Array(), after);
-    const bytes = parts[0].length + parts[1].length;
-    const lines = bytes > this.#bytesLeft ? Infinity : linesIn(parts[0]) + linesIn(parts[1]);
-    if (lines > this.#linesLeft) {
-      this.#omitted++;
-      const digest = createHash("sha256").update(after).digest("hex");
-      return [...head, `@@ NOT SHOWN: ${after.length} bytes, SHA-256 ${digest} @@`].join("\n");
-    }
-    this.#bytesLeft -= bytes;
-    this.#linesLeft -= lines;
+    if ((this.#comparedLeft -= parts[0].length + parts[1].length) < 0) return undefined;
+    const [old, next] = [Buffer.from(parts[0]).toString(), Buffer.from(parts[1]).toString()];
+    const lines = [`--- ${before ? name : "/dev/null"}`, `+++ ${name}`, ...fold(this.#compare(old, next, skipped))];
+    const text = lines.join("\n");
+    this.#linesLeft -= lines.length;
+    this.#charactersLeft -= text.length;
+    return this.#linesLeft < 0 || this.#charactersLeft < 0 ? undefined : text;
+  }
 
+  #compare(old: string, next: string, skipped: number): string[] {
     // Loaded only when somebody is asked.
     const { structuredPatch } = createRequire(import.meta.url)("diff") as typeof import("diff");
-    const [old, next] = [Buffer.from(parts[0]).toString(), Buffer.from(parts[1]).toString()];
-    const options = { context: CONTEXT_LINES, maxEditLength: DIFF_EDITS };
-    const whole = (sign: string, text: string): string[] =>
-      text === ""
-        ? []
-        : text
-            .replace(/\n$/, "")
-            .split("\n")
-            .map((line) => sign + line);
-    const body = structuredPatch(name, name, old, next, undefined, undefined, options)?.hunks.flatMap((hunk) => [
+    const timeout = Math.max(this.#deadline - performance.now(), 1);
+    const options = { context: CONTEXT_LINES, maxEditLength: DIFF_EDITS, timeout };
+    const hunks = structuredPatch("", "", old, next, undefined, undefined, options)?.hunks;
+    if (!hunks) return [`@@ replaced, from line ${skipped + 1} @@`].concat(signed("-", old), signed("+", next));
+    return hunks.flatMap((hunk) => [
       `@@ -${skipped + hunk.oldStart},${hunk.oldLines} +${skipped + hunk.newStart},${hunk.newLines} @@`,
       ...hunk.lines,
-    ]) ?? [`@@ replaced, from line ${skipped + 1} @@`, ...whole("-", old), ...whole("+", next)];
-    return [...head, ...body].join("\n");
+    ]);
   }
+}
 
-  /** Print these last, where no content can push them off the screen. */
-  get warnings(): string[] {
-    const files = this.#omitted === 1 ? "1 file is" : `${this.#omitted} files are`;
-    return this.#omitted === 0
-      ? []
-      : [`NOT SHOWN: ${files} too large for this question. Approving writes content that you have not seen.`];
+/** Splits `items`, in order, into groups that each fit one question. An item that fits none is a group of its own. */
+export function groupsThatFit<Item>(items: readonly Item[], fits: (group: readonly Item[]) => boolean): Item[][] {
+  if (items.length <= 1 || fits(items)) return items.length === 0 ? [] : [[...items]];
+  const middle = Math.ceil(items.length / 2);
+  const [first = [], second = []] = [items.slice(0, middle), items.slice(middle)].map((half) =>
+    groupsThatFit(half, fits),
+  );
+  const [last = [], [next = [], ...rest]] = [first.at(-1), second];
+  const joined = [...last, ...next];
+  return joined.length < items.length && fits(joined)
+    ? [...first.slice(0, -1), joined, ...rest]
+    : [...first, ...second];
+}
+
+function signed(sign: string, text: string): string[] {
+  const lines = text === "" ? [] : text.replace(/\n$/, "").split("\n");
+  return lines.map((line) => sign + line);
+}
+
+/** Shortens padding, which could push a change out of sight. No line of a file can pose as a marker: it has a sign. */
+function fold(lines: readonly string[]): string[] {
+  const folded: string[] = [];
+  const keyOf = (line = ""): string => (/^.\s*$/s.test(line) ? line.charAt(0) : line);
+  for (let start = 0, end = 0; start < lines.length; start = end) {
+    const key = keyOf(lines[start]);
+    while (end < lines.length && keyOf(lines[end]) === key) end++;
+    const isFolded = end - start >= FOLDED_LINES;
+    for (const line of lines.slice(start, isFolded ? start + 1 : end))
+      folded.push(line.replace(LONG_BLANK, (blanks) => ` [${blanks.length} blanks] `));
+    if (isFolded) folded.push(`@@ ${end - start - 1} more ${key.length === 1 ? "blank lines" : "of that line"} @@`);
   }
+  return folded;
 }
 
 /** Removes the lines that both start and end with, apart from the diff's context lines. */

@@ -51,9 +51,12 @@ function failureOf(view: View, change: Change): ErrnoName | undefined {
       // The survey would cover such a folder whole, after which no cell could use or remove it.
       return file.root?.kind === "grant" && file.path.length > LIMITS.folderPathBytes ? "ENAMETOOLONG" : undefined;
     case "mknod":
+    case "reserve":
       return type ? "EEXIST" : undefined;
     case "symlink":
       return type && !change.recreate ? "EEXIST" : undefined;
+    case "release":
+      return type === "socket" ? undefined : "ENOENT";
     case "bind":
       return type ? "EADDRINUSE" : undefined;
     case "link":

@@ -52,6 +52,7 @@ function directTouches(cell: Cell, change: Change, onMovedFile: (from: RawPath, 
     case "mknod":
       return [arrive(nodeType(change.mode))];
     case "bind":
+    case "reserve":
       return [arrive("socket")];
     case "symlink":
       return [...present("depart", file), arrive("symlink", { target: change.target })];
@@ -65,6 +66,7 @@ function directTouches(cell: Cell, change: Change, onMovedFile: (from: RawPath, 
       return [...(from.parent ? old : []), arrival];
     }
     case "remove":
+    case "release":
       return present("depart", file);
     case "rename": {
       const back =

@@ -91,6 +91,29 @@ export class Caller implements Self {
     return Number(this.#field("Tgid"));
   }
 
+  parent(): number {
+    return Number(this.#field("PPid"));
+  }
+
+  /** As the monitor numbers it. */
+  session(): number {
+    return Number.parseInt(this.#field("NSsid"));
+  }
+
+  /** A command's program is the child of its session's leader, and leads a process group. */
+  isFirstOfCommand(): boolean {
+    return this.parent() === this.session() && Number.parseInt(this.#field("NSpgid")) === this.process();
+  }
+
+  parentProgramHint(): RawPath {
+    return unless(["EACCES", "ENOENT"], () => readLink(`/proc/${this.parent()}/exe` as RawPath)) ?? ("" as RawPath);
+  }
+
+  /** While its call waits, its id cannot have been given to another process. */
+  kill(): void {
+    if (this.notification.isWaiting()) unless(["ESRCH"], () => process.kill(this.process(), "SIGKILL"));
+  }
+
   threads(): number {
     return Number(this.#field("Threads"));
   }

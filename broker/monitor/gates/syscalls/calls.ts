@@ -78,11 +78,11 @@ export const FILE_CALLS: TrappedCalls = {
   faccessat: withAny(2, [W_OK], (c) => access(c, c.nameAt(0), c.int(2), 0)),
   faccessat2: withAny(2, [W_OK], (c) => access(c, c.nameAt(0), c.int(2), c.int(3))),
 
-  // These change nothing. They are the moments at which drafts and git's staged files are complete.
+  // These change nothing. They are the moments at which staged files are complete.
   close: {
     handle: (c) => continueAfter(c.files.beforeClose(c)),
     when: [{ argument: 0, mask: 0xffffffff, value: STAGED_DESCRIPTOR }],
   },
   execve: always(() => CONTINUE),
-  exit_group: always((c) => continueAfter(c.files.beforeExit(c))),
+  exit_group: always((c) => continueAfter(c.files.beforeExit(c, c.int(0) & 0xff))),
 };

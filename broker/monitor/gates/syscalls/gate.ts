@@ -2,6 +2,7 @@ import type { Trap } from "../../../../cell-launcher/plan/spec.js";
 import { kernelFeatures } from "../../../../cell-launcher/spawn/features.js";
 import { callNumber } from "../../../../native/binding/filter.js";
 import type { AgentCell } from "../../commands/place-exec.js";
+import { CellFiles } from "../../files/calls/cell-files.js";
 import { loopbackRoleOf } from "../../network/loopback/role.js";
 import { after } from "../../pipeline.js";
 import { needsExecCheck } from "../../programs/exec.js";
@@ -66,7 +67,8 @@ export const syscallGate: Gate = (cell, request) => {
       agent = commands && { setup: commands, spawned, env };
       if (!notifications) return { [Symbol.dispose]: () => undefined };
       const handlers = new Map(entries.map(([name, { handle }]) => [callNumber(name) ?? NaN, handle]));
-      return new SyscallServer(cell, notifications, handlers, waitKillable ? undefined : new Interrupted());
+      const files = new CellFiles(cell, spawned, request.runsUsersTools === true);
+      return new SyscallServer(cell, files, notifications, handlers, waitKillable ? undefined : new Interrupted());
     },
   };
 };

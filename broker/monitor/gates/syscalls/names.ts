@@ -26,7 +26,7 @@ export function mkdir(call: Call, name: Name, make: () => NameChange): Reply | P
   if (NO_ENTRY.test(name.path)) return CONTINUE;
   const file = entry(call, name);
   // npm calls this for the folder of every file, so it is answered before the umask is read.
-  return call.files.exists(call, file) ? -ERRNO.EEXIST : createAt(call, name, file, make);
+  return call.files.exists(file) ? -ERRNO.EEXIST : createAt(call, name, file, make);
 }
 
 function createAt(call: Call, name: Name, file: HeldFile, make: () => NameChange): Reply | Promise<Reply> {

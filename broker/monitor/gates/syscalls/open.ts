@@ -42,7 +42,7 @@ export function open(
     return { file: Descriptor.duplicate(file.object.fd), closeOnExec: (flags & O.CLOEXEC) !== 0 };
   if (!file.root || isPrivate(file) || (file.root.kind === "cell" && /^\/(dev|proc)\//.test(file.path)))
     return CONTINUE;
-  if (file.object && !exclusive && onlyReads(flags & ~O.CREAT)) return CONTINUE;
+  if (call.files.exists(file) && !exclusive && onlyReads(flags & ~O.CREAT)) return CONTINUE;
   check?.(file);
 
   const creates = !file.object || (flags & O.TMPFILE) !== 0;

@@ -5,7 +5,7 @@ import { ERRNO, errnoOf } from "../../../../native/binding/errno.js";
 import { Notification, wakeSynchronously } from "../../../../native/binding/notify.js";
 import type { Cell } from "../../context.js";
 import type { OpenedFile } from "../../files/calls/calling-process.js";
-import { CellFiles } from "../../files/calls/cell-files.js";
+import type { CellFiles } from "../../files/calls/cell-files.js";
 import { Refusal } from "../../refusal.js";
 import { CellwardError, messageOf } from "../../../protocol/errors.js";
 import { LIMITS } from "../../../protocol/limits.js";
@@ -20,7 +20,6 @@ const LIVENESS_MS = 100;
 const ENDING_SIGNALS = 0b100_0000_0000_0111n;
 
 export class SyscallServer implements Disposable {
-  readonly #files: CellFiles;
   readonly #waiting = new Set<AbortController>();
   readonly #watch: Disposable;
   /** Reused until a call has to wait, because creating one is slow. */
@@ -29,12 +28,13 @@ export class SyscallServer implements Disposable {
 
   constructor(
     private readonly cell: Cell,
+    /** Taken over. */
+    private readonly files: CellFiles,
     private readonly listener: Descriptor,
     private readonly handlers: ReadonlyMap<number, Handler>,
     /** Only where a signal can restart a call that the monitor has already taken. */
     private readonly interrupted: Interrupted | undefined,
   ) {
-    this.#files = new CellFiles(cell);
     wakeSynchronously(listener);
     this.#watch = whenReadable(listener, () => {
       try {
@@ -51,7 +51,7 @@ export class SyscallServer implements Disposable {
       const notification = Notification.receive(this.listener, NEXT_CALL_MICROSECONDS);
       if (notification === "ended") this.#watch[Symbol.dispose]();
       if (typeof notification === "string") return;
-      this.#serve(new Call(notification, this.cell, this.#files, this.#withdrawal.signal));
+      this.#serve(new Call(notification, this.cell, this.files, this.#withdrawal.signal));
     }
   }
 
@@ -61,7 +61,7 @@ export class SyscallServer implements Disposable {
       const handle = (): Reply | Promise<Reply> => this.handlers.get(call.notification.call)?.(call) ?? -ERRNO.ENOSYS;
       reply =
         this.interrupted?.resume(call) ??
-        this.#files.pendingWrites()?.then(() => withoutCapabilities(handle)) ??
+        this.files.pendingWrites(call)?.then(() => withoutCapabilities(handle)) ??
         handle();
     } catch (error) {
       reply = this.#failure(error);
@@ -127,7 +127,7 @@ export class SyscallServer implements Disposable {
     this.#watch[Symbol.dispose]();
     for (const withdrawal of this.#waiting) withdrawal.abort();
     this.#waiting.clear();
-    this.#files[Symbol.dispose]();
+    this.files[Symbol.dispose]();
     this.interrupted?.[Symbol.dispose]();
   }
 }

@@ -9,7 +9,7 @@ import type { ChangeOf } from "../../files/change/change.js";
 import { contentOf } from "../../files/content.js";
 import { nullDevice } from "./null-device.js";
 
-export function isLfsWritingHook(caller: CallingProcess, path: RawPath): boolean {
+function isLfsWritingHook(caller: CallingProcess, path: RawPath): boolean {
   return isLfsHookName(baseName(path)) && baseName(caller.programHint()) === "git-lfs";
 }
 

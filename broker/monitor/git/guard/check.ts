@@ -16,7 +16,7 @@ import { RepositoryBusy, restoreAccess } from "./git-files.js";
 import { inspectIndex, uncheckedIndex } from "./inspect-index.js";
 import { inspectRefs } from "./inspect-refs.js";
 import type { Problem, Unchecked } from "./problem.js";
-import { mayKeep, mayKeepUnchecked } from "./questions.js";
+import { mayKeep, mayKeepUnchecked, questionsOf } from "./questions.js";
 import { uncheckedRefs } from "./repair-refs.js";
 
 export interface CheckOptions {
@@ -150,9 +150,12 @@ async function resolve(check: Check, problems: readonly Problem[], signal: Abort
   let hasWaited = false;
   for (const effect of ["deny", "ask"]) {
     const group = [...open.values()].filter(({ decision }) => decision.effect === effect);
-    hasWaited ||= effect === "ask" && group.length > 0 && cell.run.approvals.canAsk() && !signal.aborted;
-    if (await mayKeep(cell, group, signal)) watched.notes.add("accepted", group.map(keyOf));
-    else for (const entry of group) state.refused.add(keyOf(entry));
+    const isAsked = effect === "ask" && group.length > 0 && cell.run.approvals.canAsk() && !signal.aborted;
+    hasWaited ||= isAsked;
+    for (const part of isAsked ? questionsOf(group) : [group]) {
+      if (await mayKeep(cell, part, signal)) watched.notes.add("accepted", part.map(keyOf));
+      else for (const entry of part) state.refused.add(keyOf(entry));
+    }
   }
   const [first] = problems;
   if (hasWaited || !first) return;

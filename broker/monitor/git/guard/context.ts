@@ -29,6 +29,8 @@ export interface GuardShared extends Pick<Run, "startCell"> {
   readonly report: GitReport;
   /** Once the run has pushed, a remote-tracking ref no longer proves that its commit came from the remote. */
   hasPushed: boolean;
+  /** How many files git has staged in cells, and that are not decided yet. */
+  undecided: number;
 }
 
 /** The state of one guard, for the length of the run. */

@@ -47,8 +47,13 @@ export interface GitCall {
   readonly rights?: (policy: Policy) => Partial<Policy>;
 }
 
+/** The repository in which git runs, and in whose name. */
+export interface GitPlace extends Pick<Check, "cell" | "commonDir" | "deadline"> {
+  readonly state: Pick<Check["state"], "shared">;
+}
+
 interface Script {
-  readonly check: Check;
+  readonly check: GitPlace;
   readonly call: GitCall;
 }
 
@@ -85,7 +90,7 @@ const startGit: Operation<Script, Script & Launchable & Disposable, Awaited<Retu
 };
 
 /** Returns the script's output. All text, in and out, is Latin-1: one character for each byte. */
-export async function runGit(check: Check, call: GitCall): Promise<string> {
+export async function runGit(check: GitPlace, call: GitCall): Promise<string> {
   const { cell, deadline } = check;
   const { input = "" } = call;
   const git = await submit(cell, startGit, { check, call });

@@ -3,7 +3,7 @@
 // because the user may run git during a long session, and again when the run ends.
 import type { Cell } from "../../context.js";
 import { messageOf } from "../../../protocol/errors.js";
-import { GIT_GUARD_LIMITS } from "../../../protocol/limits.js";
+import { GIT_GUARD_LIMITS, STAGING_LIMITS } from "../../../protocol/limits.js";
 import { gitRows } from "./summary.js";
 import type { GuardShared, GuardState } from "./context.js";
 import { Overwritten } from "./overwritten.js";
@@ -28,6 +28,7 @@ export class GitGuard implements Disposable {
   #timer: NodeJS.Timeout | undefined;
   /** The check in progress. Only one runs at a time. */
   #running: Promise<void> | undefined;
+  #postponedSince: number | undefined;
   #isEnding = false;
   /** Aborted once no more questions may be asked. */
   readonly #asking = new AbortController();
@@ -83,7 +84,8 @@ export class GitGuard implements Disposable {
     const { cell, watch } = this.state;
     if (this.#isEnding || cell.run.ended.aborted) return;
     const ready = watch.repositories.filter((watched) => this.#isReady(watched));
-    if (this.#running || ready.length === 0) return;
+    if (this.#running || ready.length === 0 || this.#isPostponed()) return;
+    this.#postponedSince = undefined;
     void this.#runExclusively(async () => {
       for (const watched of ready) {
         // Stay patient with a repository that the run is still creating: the user is not working in it yet.
@@ -92,6 +94,14 @@ export class GitGuard implements Disposable {
       }
       this.#reportNewFindings();
     });
+  }
+
+  /** The question about git's staged files covers its commits too. A cell can pose as git, so this wait is bounded. */
+  #isPostponed(): boolean {
+    const { shared, cell } = this.state;
+    if (shared.undecided === 0) return false;
+    this.#postponedSince ??= performance.now();
+    return cell.run.approvals.waiting > 0 || performance.now() - this.#postponedSince < STAGING_LIMITS.guardWaitMs;
   }
 
   /** Debounces checks: waits for a pause in the changes, up to a limit, and backs off after each failure. */

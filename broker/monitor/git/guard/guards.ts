@@ -12,7 +12,8 @@ import type { AuditEvent } from "../../audit/run-audit.js";
 import type { Run } from "../../context.js";
 import type { Journaled, JournalEvent } from "../../journal/journal.js";
 import type { RunMounts } from "../../run/mounts.js";
-import type { GuardShared, GitReport } from "./context.js";
+import type { Version } from "../own-branches/own-versions.js";
+import type { GuardShared, GitReport, GuardState } from "./context.js";
 import { GitGuard } from "./guard.js";
 
 export class GitGuards implements Disposable {
@@ -29,7 +30,7 @@ export class GitGuards implements Disposable {
     options: Pick<GuardShared, "startCell" | "isThrowaway">,
   ) {
     const report: GitReport = { removed: new Map(), remaining: new Map(), unchecked: new Map() };
-    this.#shared = { ...options, report, hasPushed: false };
+    this.#shared = { ...options, report, hasPushed: false, undecided: 0 };
     this.#own = this.#open(undefined);
   }
 
@@ -42,6 +43,22 @@ export class GitGuards implements Disposable {
   /** The journal calls this before a file's content is overwritten, or its name is removed. */
   leaving(file: Journaled): void {
     this.#guardOf(file.path).state.overwritten.remember(file);
+  }
+
+  /** The run's own guard, in whose name git reads the workspace's repository. */
+  get own(): GuardState {
+    return this.#own.state;
+  }
+
+  accept(path: RawPath, versions: readonly Version[]): void {
+    this.#guardOf(path).state.overwritten.accept(path, versions);
+  }
+
+  postpone(): Disposable {
+    const waiting = new Owner();
+    this.#shared.undecided++;
+    waiting.defer(() => this.#shared.undecided--);
+    return waiting;
   }
 
   /** Called for each audit event, to notice when the run pushes. */

@@ -4,7 +4,7 @@ import type { GitEntry } from "../../../../policy/git/index-file.js";
 import { CellwardError } from "../../../protocol/errors.js";
 import { GIT_GUARD_LIMITS, LIMITS } from "../../../protocol/limits.js";
 import type { Check } from "./context.js";
-import { asLines, runGit } from "./git.js";
+import { asLines, runGit, type GitPlace } from "./git.js";
 
 export interface Listed extends GitEntry {
   /** Absent for the index. */
@@ -83,12 +83,12 @@ export async function listTrees(
   return trees;
 }
 
-const OBJECTS = `git cat-file --batch-check | while read -r hash type size; do
-  if [ "$type" != missing ] && [ "$size" -le "$1" ]; then echo "$hash"; fi
+const OBJECTS = `git cat-file --batch-check | grep -v ' missing$' | sort -u | while read -r hash type size; do
+  if [ "$size" -le "$1" ]; then echo "$hash"; fi
 done | git cat-file --batch`;
 
-/** Leaves out objects that are missing, or too large to be judged. */
-export async function readObjects(check: Check, hashes: readonly string[]): Promise<Map<string, Buffer>> {
+/** By hash. It leaves out objects that are missing, or too large to be judged. */
+export async function readObjects(check: GitPlace, hashes: readonly string[]): Promise<Map<string, Buffer>> {
   const objects = new Map<string, Buffer>();
   if (hashes.length === 0) return objects;
   const input = asLines(new Set(hashes));

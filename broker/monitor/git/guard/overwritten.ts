@@ -7,6 +7,7 @@ import type { Cell } from "../../context.js";
 import type { Journaled } from "../../journal/journal.js";
 import { MODE } from "../../files/change/change.js";
 import { decideTouch } from "../../files/change/touch-rules.js";
+import { gitModeOf, type Version } from "../own-branches/own-versions.js";
 import { existsIn } from "../places.js";
 import { GIT_GUARD_LIMITS, LIMITS } from "../../../protocol/limits.js";
 
@@ -26,6 +27,8 @@ export function blobsOf({ object, status }: Journaled): string[] {
 export class Overwritten {
   readonly #blobs = new Map<RawPath, Set<string>>();
   #keptBytes = 0;
+  /** Until a protected file is changed with leave, it can only have had harmless changes. */
+  #isNeeded = false;
 
   constructor(private readonly cell: Cell) {}
 
@@ -33,23 +36,35 @@ export class Overwritten {
     return this.#blobs.get(path)?.has(blob) ?? false;
   }
 
+  /** Call before a protected file changes with leave. `versions` were accepted for it without reaching the disk. */
+  accept(path: RawPath, versions: readonly Version[]): void {
+    this.#isNeeded = true;
+    for (const version of versions)
+      this.#add(
+        path,
+        hashesOf(version.content).map((hash) => `${gitModeOf(version)} ${hash}`),
+      );
+  }
+
+  #add(path: RawPath, blobs: readonly string[]): void {
+    const known = this.#blobs.get(path) ?? new Set();
+    for (const blob of blobs) known.add(blob);
+    this.#blobs.set(path, known);
+    this.#keptBytes += path.length + blobs.join().length;
+  }
+
   /** Errors are ignored: a content that is not remembered counts as new, which only leads to one more question. */
   remember(file: Journaled): void {
     const { cell } = this;
     const { path, status } = file;
-    // Until something has been approved, protected files can only have had harmless changes.
-    if (cell.run.audit.tally.approved.total === 0 || !status || path.includes("/.git/")) return;
+    if (!this.#isNeeded || !status || path.includes("/.git/")) return;
     if (this.#keptBytes > GIT_GUARD_LIMITS.keptBytes) return;
     try {
       const type = status.type === "symlink" ? "symlink" : "file";
       const isUnprotected =
         decideTouch(cell, { how: "arrive", path, type, exists: existsIn(cell.view) }).effect === "allow";
       if (isUnprotected && !cell.survey.suspects.has(path)) return;
-      const blobs = blobsOf(file);
-      const known = this.#blobs.get(path) ?? new Set();
-      for (const blob of blobs) known.add(blob);
-      this.#blobs.set(path, known);
-      this.#keptBytes += path.length + blobs.join().length;
+      this.#add(path, blobsOf(file));
     } catch {
       return;
     }

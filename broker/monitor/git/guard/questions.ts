@@ -7,7 +7,8 @@ import { holdValue, type Operation } from "../../operation.js";
 import type { Question } from "../../subject.js";
 import { submit } from "../../pipeline.js";
 import { Refusal } from "../../refusal.js";
-import { Diffs } from "../../files/change/diffs.js";
+import { Diffs, groupsThatFit } from "../../files/change/diffs.js";
+import { NOT_SHOWABLE } from "../../files/change/question.js";
 import { sha256 } from "../../../protocol/digest.js";
 import { visiblePath } from "../../../protocol/visible.js";
 import { SUBMODULE, SYMLINK, type Unapproved } from "./judge.js";
@@ -40,16 +41,19 @@ const keepInGit: Operation<KeepRequest, KeepRequest & Disposable, true> = {
   perform: () => true,
 };
 
+/** Splits entries into those of one question each. */
+export function questionsOf(entries: readonly Unapproved[]): Unapproved[][] {
+  return groupsThatFit(entries, (group) => detailOf(group) !== undefined);
+}
+
 /** Asks whether the entries may stay. They must be distinct, and their decisions must have the same effect. */
 export async function mayKeep(cell: Cell, entries: readonly Unapproved[], signal: AbortSignal): Promise<boolean> {
   const [first] = entries;
   if (!first) return true;
-  const question = (): Question => {
-    const diffs = new Diffs();
-    const lines = entries.flatMap((entry) => describe(entry, diffs));
-    return { binding: sha256(entries.map(keyOf).join("\0")), detail: [...lines, ...diffs.warnings].join("\n") };
-  };
-  return isAllowed(cell, { path: first.path, others: entries.length - 1, decision: first.decision, question }, signal);
+  const detail = first.decision.effect === "ask" ? detailOf(entries) : "";
+  const question = (): Question => ({ binding: sha256(entries.map(keyOf).join("\0")), detail: detail ?? "" });
+  const decision = detail === undefined ? NOT_SHOWABLE : first.decision;
+  return isAllowed(cell, { path: first.path, others: entries.length - 1, decision, question }, signal);
 }
 
 /** `detail` says what could not be checked and why, and includes the hashes that the answer applies to. */
@@ -67,12 +71,19 @@ async function isAllowed(cell: Cell, request: KeepRequest, signal: AbortSignal):
   }
 }
 
-function describe({ path, commit, mode, hash, content, before }: Unapproved, diffs: Diffs): string[] {
+/** Undefined if some content cannot be shown. */
+function detailOf(entries: readonly Unapproved[]): string | undefined {
+  const diffs = new Diffs();
+  const lines = entries.flatMap((entry) => describe(entry, diffs));
+  return lines.includes(undefined) ? undefined : lines.join("\n");
+}
+
+function describe({ path, commit, mode, hash, content, before }: Unapproved, diffs: Diffs): (string | undefined)[] {
   const name = visiblePath(path);
   const place = commit ? `commit ${commit.slice(0, 12)}` : "the index";
   const head = `${place} has ${mode === "100755" ? "the executable " : ""}${name}, which your checkout or reset would write:`;
   if (mode === SUBMODULE) return [head, `+ a submodule at ${hash}`];
-  if (!content) return [head, `NOT SHOWN: the object ${hash} is missing, damaged or too large`];
+  if (!content) return [undefined];
   if (mode === SYMLINK) return [head, `+ ${name} -> ${visiblePath(content.toString("latin1") as RawPath)}`];
   return [head, diffs.of(name, before, content)];
 }

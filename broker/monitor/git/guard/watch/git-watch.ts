@@ -11,7 +11,7 @@ import { isCommonDir, possibleStatePlaces, type StatePlace } from "../../state-f
 import { workTreesOf } from "../../work-trees.js";
 import { Notes } from "./notes.js";
 import { CommitList } from "./commit-list.js";
-import { WatchedRepository } from "./watched-repository.js";
+import { WatchedRepository, type RefListener } from "./watched-repository.js";
 
 export class GitWatch implements Disposable {
   readonly repositories: WatchedRepository[] = [];
@@ -81,10 +81,13 @@ export class GitWatch implements Disposable {
   }
 
   #watch(notes: Notes, isAbandoned: boolean): WatchedRepository {
-    const onVisit = (hashes: readonly string[]): void => {
-      if (!this.#usesWorkspaceRules(watched.commonDir)) this.#madeElsewhere.add(hashes);
+    const listener: RefListener = {
+      visited: (hashes) => {
+        if (!this.#usesWorkspaceRules(watched.commonDir)) this.#madeElsewhere.add(hashes);
+      },
+      movedBranch: (name, commit) => this.cell.run.ownVersions.noteMove(watched.commonDir, name, commit),
     };
-    const watched = new WatchedRepository(notes, this.unchecked, onVisit, isAbandoned);
+    const watched = new WatchedRepository(notes, this.unchecked, listener, isAbandoned);
     return watched;
   }
 

@@ -21,6 +21,13 @@ import {
 } from "./refs.js";
 import type { CommitList } from "./commit-list.js";
 
+export interface RefListener {
+  /** Called with the commits that a cell puts on a local ref for the first time. */
+  visited(hashes: readonly string[]): void;
+  /** Called when a cell gives a branch another commit. `name` is that of its ref. */
+  movedBranch(name: string, commit: string): void;
+}
+
 export class WatchedRepository {
   /** Counts the changes, so that a check can tell whether it is out of date. */
   changes = 1;
@@ -30,8 +37,7 @@ export class WatchedRepository {
   constructor(
     readonly notes: Notes,
     private readonly unchecked: CommitList,
-    /** Called with the commits that a cell puts on a local ref. */
-    private readonly onVisit: (hashes: readonly string[]) => void,
+    private readonly listener: RefListener,
     /** The notes were left by a monitor that was killed. */
     readonly isAbandoned: boolean,
   ) {}
@@ -171,12 +177,16 @@ export class WatchedRepository {
     const { notes } = this;
     const isUsers = (hash: string): boolean => notes.has("trusted", hash) || notes.has("user", hash);
     const hashes = hashesIn(name, text);
+    // Packing the refs moves no branch, unless a packed value differs from what the branch had.
+    const isMoved =
+      /^refs\/heads\//i.test(name) && ![notes.get("written", writtenAs), notes.get("good", name)].includes(text);
+    for (const hash of isMoved ? hashes : []) this.listener.movedBranch(name, hash);
     // `git pack-refs` rewrites thousands of values without changing them. Do not record those as a cell's.
     const isOnlyRepacked = writtenAs !== name && !hasConflictingValues(text) && hashes.every(isUsers);
     if (isOnlyRepacked && !name.startsWith("refs/replace/")) return;
     notes.set("written", writtenAs, text);
     const visited = isLocal(name) ? hashes.filter((hash) => !notes.has("visited", hash)) : [];
-    if (visited.length > 0) this.onVisit(visited);
+    if (visited.length > 0) this.listener.visited(visited);
     notes.add("visited", visited);
     notes.add(
       "cell",

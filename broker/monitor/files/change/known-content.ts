@@ -1,0 +1,87 @@
+// A change to a protected file needs no question if it brings nothing new: the bytes are there already, or one of the
+// user's own branches has them. This only ever turns "ask" into "allow", and only for the file that the change names.
+import { RENAME } from "../../../../native/binding/change.js";
+import { readLink } from "../../../../native/binding/open.js";
+import { pathBytes, type RawPath } from "../../../../native/binding/raw-path.js";
+import type { Status } from "../../../../native/binding/status.js";
+import { builtIn, type Decision, type RuleRef } from "../../../../policy/model/decision.js";
+import { LIMITS } from "../../../protocol/limits.js";
+import type { Cell } from "../../context.js";
+import type { Version } from "../../git/own-branches/own-versions.js";
+import { contentOf } from "../content.js";
+import type { HeldFile } from "../resolve.js";
+import { MODE, type Change } from "./change.js";
+import type { Touch } from "./touch.js";
+import { unless } from "../../../../native/binding/errno.js";
+
+export const SAME_BYTES = builtIn("allow", "files/same-bytes", "The file has this content already.");
+export const OWN_BRANCH = builtIn("allow", "git/own-branch", "One of your own branches has the file like this.");
+
+/** `arrival` is the change's own touch of its file, if something arrives there. The file is not hidden. */
+export function knownContentDecision(cell: Cell, change: Change, arrival: Touch | undefined): Decision | undefined {
+  const { file } = change;
+  if ("whileWriting" in change) return changesNothing(change) ? SAME_BYTES : undefined;
+  if (!hasKnownResult(change)) return undefined;
+  const [now, next] = [versionAt(file), arrival && versionOf(change, arrival)];
+  if (arrival && !next) return undefined;
+  if (now && next && isSame(now, next)) return SAME_BYTES;
+  if (rulesOnlyForPeople(cell, file.path).length > 0) return undefined;
+  const { ownVersions } = cell.run;
+  if (!next) return now && ownVersions.mayRemove(file.path, now) ? OWN_BRANCH : undefined;
+  return isUsable(next.mode) && ownVersions.has(file.path, next) ? OWN_BRANCH : undefined;
+}
+
+/** Whether the user's branches could settle this change. */
+export function hasKnownResult(change: Change): boolean {
+  const isSmallFile = ({ status }: HeldFile): boolean =>
+    status?.type === "symlink" || (status?.type === "file" && status.size <= LIMITS.wholeFileBytes);
+  if (change.kind === "rename") return !(change.flags & RENAME.EXCHANGE) && isSmallFile(change.from);
+  return change.kind === "write" || change.kind === "symlink" || (change.kind === "remove" && isSmallFile(change.file));
+}
+
+/**
+ * The rules on this path for which a person has to see each change: the admin's, and those that guard Cellward's own
+ * policy and code. Neither a branch nor an added rule stands in for them.
+ */
+export function rulesOnlyForPeople(cell: Cell, path: RawPath): RuleRef[] {
+  return cell.survey.aliases.namesOf(path).flatMap((name) => {
+    const { rule, beaten = [] } = cell.policy.files.at(name).write;
+    return [rule, ...beaten].filter(
+      ({ layer, name }) =>
+        (layer === "admin" && name.includes("files.ask")) || /^(?:cellward\/|host-executed\/policy$)/.test(name),
+    );
+  });
+}
+
+export function versionAt(file: HeldFile): Version | undefined {
+  const { object, status } = file;
+  if (object && status?.type === "symlink") return { content: pathBytes(readLink(object)) };
+  if (status?.type !== "file" || status.size > LIMITS.wholeFileBytes) return undefined;
+  return unless(["EACCES"], () => ({ content: contentOf(file), mode: status.mode }));
+}
+
+export function versionOf(change: Change, { target, content, mode }: Touch): Version | undefined {
+  if (target !== undefined) return { content: pathBytes(target) };
+  const keepsMode = change.kind === "write" && !change.recreate && change.file.status;
+  return content && { content: content.bytes, mode: (keepsMode ? change.file.status?.mode : mode?.()) ?? 0 };
+}
+
+function isSame(now: Version, next: Version): boolean {
+  if (Buffer.compare(now.content, next.content) !== 0) return false;
+  return now.mode === undefined || next.mode === undefined ? now.mode === next.mode : isAlike(now.mode, next.mode);
+}
+
+/** A mode can switch a hook on or off, or let other users write the file. */
+function isAlike(now: number, next: number): boolean {
+  return ((now ^ next) & (MODE.OWNER_READ | MODE.OWNER_EXECUTE)) === 0 && !(next & ~now & MODE.OTHERS_WRITE);
+}
+
+function isUsable(mode: number | undefined): boolean {
+  return mode === undefined || (mode & (MODE.OWNER_READ | MODE.OTHERS_WRITE)) === MODE.OWNER_READ;
+}
+
+function changesNothing(change: Extract<Change, { whileWriting: boolean }>): boolean {
+  const status: Status | undefined = change.file.status;
+  if (change.kind === "chmod") return status !== undefined && (status.mode & 0o7777) === (change.mode & 0o7777);
+  return change.kind === "times";
+}
