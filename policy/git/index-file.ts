@@ -10,7 +10,6 @@ const STAGE = 0x3000;
 const NAME_LENGTH = 0xfff;
 const PATH_MAX = 4096;
 const FIELD = { mode: 24, size: 36 };
-const SYMLINK = 0o120000;
 
 interface Entry {
   readonly name: string;
@@ -94,12 +93,12 @@ export function withoutCaches(index: Buffer, hashBytes: number): Buffer {
 }
 
 /** The index with size 0 for the chosen entries, which tells git to compare contents. Undefined if it cannot be read. */
-export function withoutSizes(index: Buffer, isChosen: (name: string, isLink: boolean) => boolean): Buffer | undefined {
+export function withoutSizes(index: Buffer, isChosen: (name: string) => boolean): Buffer | undefined {
   for (const hashBytes of HASH_LENGTHS) {
     const body = Buffer.from(index.subarray(0, -hashBytes));
     if (!index.subarray(-hashBytes).equals(checksumOf(body, hashBytes))) continue;
     for (const { name, start } of entriesOf(body, hashBytes)?.entries ?? [])
-      if (isChosen(name, body.readUInt32BE(start + FIELD.mode) === SYMLINK)) body.writeUInt32BE(0, start + FIELD.size);
+      if (isChosen(name)) body.writeUInt32BE(0, start + FIELD.size);
     return Buffer.concat([body, checksumOf(body, hashBytes)]);
   }
   return undefined;

@@ -1,7 +1,7 @@
 import { until } from "./world.js";
 
 /** Runs a script in a work cell and gives each question the same answer. The result also has the `questions`. */
-export async function answering(world, script, answer = "approve") {
+export async function answering(world, script, answer = "approve", options = []) {
   const { child, output, done } = world.startCellward(["run", "--ask", "wait", "--", "bash", "-ec", script]);
   const announced = () => output.stderr.match(/approvals approve \w+/g)?.length ?? 0;
   const questions = [];
@@ -9,7 +9,7 @@ export async function answering(world, script, answer = "approve") {
     await until(() => child.exitCode !== null || announced() > questions.length, "a question, or the end of the run");
     if (child.exitCode !== null) return { ...(await done), questions };
     questions.push(await world.pendingApproval());
-    await world.cellward(["approvals", answer, questions.at(-1).id]);
+    await world.cellward(["approvals", answer, questions.at(-1).id, ...options]);
   }
 }
 

@@ -95,10 +95,13 @@ async function planFromTheStart(place) {
 }
 
 async function worktree({ world, model, headless }) {
-  // A checkout of protected files is a question, in a worktree as anywhere.
-  await world.host("git rm -rq --ignore-unmatch .agents .claude AGENTS.md CLAUDE.md && git commit -qm plain");
+  await world.host(`mkdir -p .github/workflows; echo 'on: push' > .github/workflows/ci.yml; echo notes > CLAUDE.md
+    git add . && git commit -qm protected; echo {} > .claude/settings.local.json`);
   const { code, stderr } = await headless(["-w", "side", "-p", "TASK_worktree"]);
   assert.equal(code, 0, stderr);
+  // Nobody can be asked here, so a question would be a refusal.
+  assert.doesNotMatch(stderr, /refused/);
+  assert.equal(world.read(".claude/worktrees/side/CLAUDE.md"), "notes\n");
   assert.match(model.tasks.worktree.results.join(), /worktree-side/);
   assert.equal((await world.host("git show worktree-side:made.txt")).stdout, "x\n");
   assert.equal(world.exists("made.txt"), false);

@@ -49,7 +49,7 @@ for (const user of USERS)
       const writing = "os.open('src/a.txt', os.O_WRONLY)";
       const refused = {
         truncate: "os.open('.vscode/tasks.json', os.O_RDONLY | os.O_TRUNC)",
-        reopen: `open(f'/proc/self/fd/{${reading.replaceAll("'", '"')}}', 'w')`,
+        reopen: `open(f'/proc/self/fd/{${reading.replaceAll("'", '"')}}', 'w').close()`,
         mode: `os.fchmod(${reading}, 0o777)`,
         setuid: `os.fchmod(${writing}, 0o4755)`,
         setuidAtBirth: "os.open('new', os.O_WRONLY | os.O_CREAT, 0o4755)",

@@ -94,18 +94,18 @@ describe("no approval is needed for", { concurrency: 2 }, () => {
 const PROTECTED = `save .vscode/old.json old; save .github/workflows/ci.yml one; ln -s README.md GEMINI.md; git add .; git commit -qm link
   git switch -qc side; git rm -qr .vscode; mkdir -p .claude/hooks; echo run > .claude/hooks/h; chmod +x .claude/hooks/h
   echo rules > AGENTS.md; ln -s AGENTS.md CLAUDE.md; ln -sf AGENTS.md GEMINI.md; ln -s ../src .claude/skills; echo {} > .mcp.json
-  git add .; save .github/workflows/ci.yml two; git switch -q main; save src/b b`;
+  git add .; save .github/workflows/ci.yml two; git switch -q main; save src/b b
+  git update-ref refs/remotes/origin/side side; git branch -qD side`;
 const TREE = "git status --short; find . -name .git -prune -o -printf '%p %y %m %l\\n' | sort";
 
 describe("one question covers all the protected files of", { concurrency: 2 }, () => {
   for (const [script, setup = ""] of [
-    ["git switch side"],
-    variant(["git merge side"]),
-    ["git clone -b side . copy"],
-    variant(["git reset --hard side"]),
-    variant(["git worktree add w side"]),
-    ["git worktree remove w", "git worktree add -q w side"],
-    variant(["git switch main", "git switch -q side"]),
+    ["git switch -c side origin/side"],
+    variant(["git merge origin/side"]),
+    ["git clone -b side . copy", "git branch side origin/side"],
+    variant(["git reset --hard origin/side"]),
+    variant(["git worktree add w origin/side"]),
+    ["git worktree remove w", "git worktree add -q w origin/side"],
   ].filter(Boolean))
     test(script, async (t) => {
       const options = { setup: `${WORDS}${PROTECTED}\n${setup}` };
@@ -119,8 +119,9 @@ describe("one question covers all the protected files of", { concurrency: 2 }, (
 
   test("a checkout that is refused, which leaves them as they were", async (t) => {
     const world = await makeWorld(t, { setup: WORDS + PROTECTED });
-    const { questions, stderr } = await answering(world, "git switch side", "deny");
+    const { code, questions, stderr } = await answering(world, "git switch -c side origin/side", "deny");
     assert.equal(questions.length, 1, stderr);
+    assert.notEqual(code, 0);
     assert.deepEqual([".vscode/old.json", ".github/workflows/ci.yml", "GEMINI.md"].map(world.read), [
       "old\n",
       "one\n",

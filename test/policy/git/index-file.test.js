@@ -4,11 +4,11 @@ import { test } from "node:test";
 import { withoutSizes } from "../../../dist/policy/git/index-file.js";
 import { makeWorld } from "../../support/world.js";
 
-const withoutLinkSizes = (index) => withoutSizes(index, (_name, isLink) => isLink);
+const withoutLinkSizes = (index) => withoutSizes(index, (name) => name === "link");
 
 for (const format of ["sha1", "sha256"])
   for (const version of [2, 4])
-    test(`git accepts a ${format} index of version ${version} without the sizes of links`, async (t) => {
+    test(`git accepts a ${format} index of version ${version} without the size of one entry`, async (t) => {
       const setup = `git init -q --object-format=${format}; echo abc > file; ln -s file link; touch -hd @5 file link
         git add .; git update-index --index-version ${version}`;
       const world = await makeWorld(t, { setup, repository: false });

@@ -31,8 +31,8 @@ export interface CallingProcess {
   parentProgramHint(): RawPath;
   /** A copy of one of its descriptors. */
   descriptor(number: number): Descriptor;
-  /** How many of its descriptors refer to this inode. */
-  descriptorsOn(inode: bigint): number;
+  /** How many of its descriptors refer to the file with this path in the cell. */
+  descriptorsOn(path: RawPath): number;
   submit<Request, Held extends Disposable, Result>(
     operation: Operation<Request, Held, Result>,
     request: Request,

@@ -3,7 +3,7 @@
 import type { SpawnedCell } from "../../../../cell-launcher/plan/spec.js";
 import { withoutCapabilities } from "../../../../native/binding/credentials.js";
 import { SystemError } from "../../../../native/binding/errno.js";
-import type { RawPath } from "../../../../native/binding/raw-path.js";
+import { beneath, type RawPath } from "../../../../native/binding/raw-path.js";
 import { messageOf } from "../../../protocol/errors.js";
 import { STAGING_LIMITS } from "../../../protocol/limits.js";
 import { visible, visiblePath } from "../../../protocol/visible.js";
@@ -51,6 +51,12 @@ export class Stage implements Disposable {
     this.entries.set(path, Object.assign(entry, { author, isHeld: false, idleSince: undefined }));
     if (author.isGit) entry.guardWaits ??= this.cell.run.gitGuard.postpone();
     return entry;
+  }
+
+  /** The cell puts something at `path`, so it no longer means to remove the folders that lead there. */
+  keepFoldersAbove(path: RawPath): void {
+    for (const entry of this.entries.values())
+      if (entry.isFolder && !entry.busy && beneath(entry.path, path)) this.#forget(entry);
   }
 
   newFile(initial: StagedContent): StagedFile {

@@ -4,6 +4,7 @@ import type { SpawnedCell } from "../../../../cell-launcher/plan/spec.js";
 import { checkAccess, RENAME, W_OK } from "../../../../native/binding/change.js";
 import { SystemError } from "../../../../native/binding/errno.js";
 import { O } from "../../../../native/binding/open.js";
+import { Owner } from "../../../../native/binding/owner.js";
 import { baseName, beneath, joinPath, type RawPath } from "../../../../native/binding/raw-path.js";
 import { originalPaths } from "../../../../policy/decide/copies.js";
 import { LIMITS } from "../../../protocol/limits.js";
@@ -61,6 +62,7 @@ export class StagedCalls implements Disposable {
     const ends = "from" in change ? [change.file, change.from] : [change.file];
     const isConcerned = ({ path }: Entry): boolean =>
       ends.some((end) => (change.kind === "rename" ? beneath(end.path, path) !== undefined : end.path === path));
+    if (change.kind !== "remove") this.#stage.keepFoldersAbove(change.file.path);
     const entries = [...this.#stage.entries.values()].filter(isConcerned);
     const busy = entries.find((entry) => entry.busy)?.busy;
     if (busy) return busy;
@@ -111,7 +113,7 @@ export class StagedCalls implements Disposable {
     const entry = this.#take(caller, file.path);
     entry.appends = (flags & (O.APPEND | O.TRUNC)) === O.APPEND && (!known || known.appends);
     if (!exists) entry.isTemporary = !file.object && opensTemporary(change) && canBeShown(this.cell, file.path);
-    return this.#stage.exclusively([entry], async () => {
+    const opening = this.#stage.exclusively([entry], async () => {
       if (initial) await this.#fill(entry, this.#stage.newFile(initial), !exists);
       if (initial && exists && !(flags & O.TRUNC)) entry.base = initial;
       using taken = stagedDescriptorOf(caller);
@@ -119,6 +121,16 @@ export class StagedCalls implements Disposable {
       const opened = (entry.file as StagedFile).open(flags & ~(initial ? O.TRUNC : 0), initial !== undefined);
       return { file: opened, closeOnExec: (flags & O.CLOEXEC) !== 0, as: isFree ? STAGED_DESCRIPTOR : undefined };
     });
+    return flags & O.ACCMODE ? opening : opening.then((opened) => this.#completeEmpty(caller, entry, opened));
+  }
+
+  /** An open for reading can create or empty a file, and nothing more can be written through it. */
+  async #completeEmpty(caller: CallingProcess, entry: Entry, opened: OpenedFile): Promise<OpenedFile> {
+    using owner = new Owner();
+    owner.own(opened.file);
+    await this.timing.complete(caller, [entry]);
+    owner.move();
+    return opened;
   }
 
   #initialContent(caller: CallingProcess, change: ChangeOf<"open">, exists: boolean): FileContent {

@@ -4,8 +4,8 @@
 // often belong together, so where a person can be asked they are held until their process ends or goes idle. A shell
 // closes its files by calls that the monitor does not see. Those are decided before the command's next call.
 //
-// A refusal that comes too late for any call must not look like success. So the process is killed as it exits, and so
-// is the first process of its command.
+// A refusal that comes too late for any call must not look like success. So the process is killed as it exits or,
+// if it has gone already, the first process of its command is.
 import { existsSync } from "node:fs";
 import { withoutCapabilities } from "../../../../native/binding/credentials.js";
 import { sameObject, statusOf } from "../../../../native/binding/status.js";
@@ -77,7 +77,7 @@ export class Timing implements Disposable {
     using closing = this.stage.entries.size > 0 ? stagedDescriptorOf(caller) : undefined;
     const status = closing && statusOf(closing);
     const entry = status && this.#all().find(({ file }) => file && sameObject(file.status, status));
-    if (!entry || caller.descriptorsOn(status.inode) > 1) return undefined;
+    if (!entry?.file || caller.descriptorsOn(entry.file.path) > 1) return undefined;
     return this.complete(caller, [entry]);
   }
 
@@ -99,6 +99,9 @@ export class Timing implements Disposable {
   /** Never rejects, since an exit cannot fail. The kernel closes the caller's files only afterwards. */
   beforeExit(caller: CallingProcess, status: number): Promise<void> | undefined {
     if (this.stage.entries.size + this.#failedProcesses.size + this.#failedCommands.size === 0) return undefined;
+    // One that a signal has ended never comes here, and its id will be given to another.
+    for (const failed of [this.#failedProcesses, this.#failedCommands])
+      for (const id of failed) if (!isAlive(id)) failed.delete(id);
     const [process, command] = [caller.process(), caller.session()];
     const endsCommand = caller.isFirstOfCommand();
     const own = this.#all().filter(({ author, isTemporary }) =>
@@ -127,7 +130,7 @@ export class Timing implements Disposable {
     await this.stage.decide(entries, { signal, isFinal }).catch(() => {
       for (const { process, command } of this.runsCommands ? authors : []) {
         if (isAlive(process)) this.#failedProcesses.add(process);
-        this.#failedCommands.add(command);
+        else this.#failedCommands.add(command);
       }
     });
   }
@@ -146,9 +149,13 @@ export class Timing implements Disposable {
     const now = performance.now();
     const due = new Map<number, Entry[]>();
     const busy = new Set<number>();
+    const waiting = new Set([...this.#background].map(({ command }) => command));
     for (const entry of this.#all()) {
       const { process, command } = entry.author;
-      const isInUse = entry.busy !== undefined || (entry.file?.hasWriters() ?? (!!entry.file && isAlive(process)));
+      const isInUse =
+        entry.busy !== undefined ||
+        waiting.has(command) ||
+        (entry.file?.hasWriters() ?? (!!entry.file && isAlive(process)));
       entry.idleSince = isInUse ? undefined : (entry.idleSince ?? now);
       if (entry.idleSince !== undefined && this.#isDue(entry, now - entry.idleSince))
         due.set(command, [...(due.get(command) ?? []), entry]);

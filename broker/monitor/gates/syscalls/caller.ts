@@ -83,8 +83,8 @@ export class Caller implements Self {
     );
   }
 
-  descriptorsOn(inode: bigint): number {
-    return descriptorsOf(`/proc/${this.notification.thread}`, "").filter((open) => open.inode === inode).length;
+  descriptorsOn(path: RawPath): number {
+    return descriptorsOf(`/proc/${this.notification.thread}`, "").filter((open) => open.path === path).length;
   }
 
   process(): number {

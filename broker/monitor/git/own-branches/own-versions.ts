@@ -40,6 +40,7 @@ export class OwnVersions {
   readonly #records: BranchRecords;
   /** By folder. A reading that has ended is undefined. */
   readonly #readings = new Map<string, Promise<void> | undefined>();
+  readonly #checkouts = new Set<RawPath>();
   #trees: VerifiedTrees | undefined;
   #tips: Tips | undefined;
 
@@ -145,9 +146,8 @@ export class OwnVersions {
    * that nobody has looked at could arrive under a protected name, as `workflows/a.yml` would in `.github`.
    */
   #placeOf(path: RawPath): Place | undefined {
-    const { commonDir, workTree } = this.repository ?? {};
-    const found = workTree === undefined ? undefined : repositoryAbove(this.#cell, path);
-    const top = found?.commonDir === commonDir ? found?.workTree : undefined;
+    const { workTree } = this.repository ?? {};
+    const top = workTree === undefined ? undefined : this.#checkoutOf(path);
     const name = top && beneath(top, path);
     if (!workTree || !top || !name || /\n|(?:^|\/)\.git(?:\/|$)/i.test(name)) return undefined;
     if (top === workTree) return { top, name };
@@ -156,6 +156,17 @@ export class OwnVersions {
     const usual = decideTouch(this.#cell, { how: "arrive", path: joinPath(workTree, name), type: "file", exists });
     const isCheckout = write.effect === "allow" && !leadsTo;
     return isCheckout && usual.effect === "ask" ? { top, name } : undefined;
+  }
+
+  /** A checkout stays one when its `.git` has gone, which `git worktree remove` may take before its other files. */
+  #checkoutOf(path: RawPath): RawPath | undefined {
+    const found = repositoryAbove(this.#cell, path);
+    if (found?.workTree && found.commonDir === this.repository?.commonDir) this.#checkouts.add(found.workTree);
+    for (let folder = parentPath(path); folder !== "/"; folder = parentPath(folder)) {
+      if (this.#checkouts.has(folder)) return folder;
+      if (folder === found?.workTree) break;
+    }
+    return undefined;
   }
 
   /** Agents copy their untracked settings from the workspace into each new worktree. */
