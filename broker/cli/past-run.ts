@@ -1,7 +1,7 @@
 // Shared by the commands that look at a run afterwards.
 import path from "node:path";
 import { beneath, rawPath } from "../../native/binding/raw-path.js";
-import { findRun, listRuns, readEvents, type RunInfo } from "../monitor/audit/query.js";
+import { eventsOf, findRun, listRuns, readRows, type RunInfo } from "../monitor/audit/query.js";
 import { openStore, type Store } from "../monitor/audit/store.js";
 import { choosePlace, repositoryTop } from "../monitor/files/workspace.js";
 import { isRefusal } from "../monitor/run/refusal-count.js";
@@ -26,7 +26,9 @@ export function selectRun(store: Store, id: string | undefined, workspace?: stri
 /** Of the runs in the same workspace as `latest`, the latest that had a refusal. */
 export function latestWithRefusal(store: Store, latest: RunInfo): RunInfo | undefined {
   const hadRefusal = (run: RunInfo): boolean => {
-    for (const event of readEvents(store, { run: run.id })) if (isRefusal(event)) return true;
+    // Most rows are batches of allowed requests, which need not be parsed.
+    for (const row of readRows(store, { run: run.id }))
+      if (row.body.includes('"refused"') && eventsOf(row).some(isRefusal)) return true;
     return false;
   };
   return listRuns(store, { workspace: latest.workspace }).find(

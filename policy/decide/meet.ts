@@ -1,10 +1,11 @@
 // The intersection of two policies: what one wants, as far as the other allows it. The admin's ceiling, an untrusted
 // workspace file and a read-only cell all use this one operation, so none of them depends on the order of rules.
 import { beneath, rawPath } from "../../native/binding/raw-path.js";
-import { type Decision, type RuleRef, strictest } from "../model/decision.js";
+import { BEYOND_CEILING, type Decision, type RuleRef, strictest } from "../model/decision.js";
 import type { FileCursor, FileGrant, FileRules } from "../model/files.js";
 import { type Area, AREAS, type Policy, type Setting, type WitnessPolicy } from "../model/policy.js";
 import type { Confinement } from "../model/confinement.js";
+import { listRemedyIn } from "../model/remedy.js";
 import { isAddress } from "./address.js";
 import { eitherHides, rulesFrom } from "./file-rules.js";
 import { least, tightest } from "./limits.js";
@@ -13,6 +14,7 @@ import { wildcardMatches } from "../../broker/protocol/patterns/wildcard.js";
 
 const ROOT = rawPath("/");
 const NOT_LENT: RuleRef = { layer: "admin", name: "ceiling", reason: "The admin's ceiling does not lend this file." };
+const ONLY_APPROVAL = "a person can approve it; only the admin can switch this rule off";
 
 type Areas = Pick<Policy, Area>;
 /** The stricter of two decisions. */
@@ -20,10 +22,14 @@ type Bound = (wanted: Decision, limit: Decision) => Decision;
 
 /** `remedy` is shown when only the limit refuses a request. */
 export function boundWith(remedy?: string): Bound {
-  return (wanted, limit) =>
-    strictest(wanted, limit) === wanted
-      ? wanted
-      : { effect: limit.effect, rule: { ...limit.rule, remedy }, beaten: [wanted.rule, ...(wanted.beaten ?? [])] };
+  return (wanted, limit) => {
+    if (strictest(wanted, limit) !== wanted)
+      return { effect: limit.effect, rule: { ...limit.rule, remedy }, beaten: [wanted.rule, ...(wanted.beaten ?? [])] };
+    // Where the ceiling decides the same, nothing that the user adds would help.
+    if (remedy !== BEYOND_CEILING || wanted.effect !== limit.effect || !listRemedyIn(wanted.rule.remedy ?? ""))
+      return wanted;
+    return { ...wanted, rule: { ...wanted.rule, remedy: wanted.effect === "deny" ? remedy : ONLY_APPROVAL } };
+  };
 }
 
 export function meetFiles(wanted: FileRules, limit: FileRules, bound: Bound): FileRules {

@@ -87,14 +87,10 @@ function lent({ site, value, policy }: Trial): Obstacle {
 
 function liftedForFiles({ site, value, policy, name }: Trial): Obstacle {
   const sections = { files: name.startsWith("secret/") ? { hide: [value] } : { ask: [value] } };
-  return ifAll(
-    requestsOf(site, sections).map((asked) => {
-      const decision = decideAsked(policy, asked);
-      const stands = decision.effect !== "allow" && wildcardMatches(name, decision.rule.name);
-      if (!stands) return written(decision);
-      return policy.adminAreas?.includes("files") ? BEYOND_CEILING : decision.rule;
-    }),
-  );
+  const decisions = requestsOf(site, sections).map((asked) => decideAsked(policy, asked));
+  const standing = decisions.find(({ effect, rule }) => effect !== "allow" && wildcardMatches(name, rule.name));
+  if (!standing) return ifAll(decisions.map(written));
+  return policy.adminAreas?.includes("files") ? BEYOND_CEILING : standing.rule;
 }
 
 function liftedForHosts({ site, value, policy: { network }, name }: Trial): Obstacle {

@@ -19,8 +19,12 @@ export default command({
       throw new Error("a cell cannot change its policy; the user can run this command in their own terminal");
     if (options.policy === "") throw new Error("--policy needs a file's name");
     const list = (await import("../../../policy/tooling/allow-lists.js")).allowList(key);
-    const { allow } = await import("../policy/allow.js");
-    const { file, added, present, idle, warnings } = await allow(list, values, options.policy);
+    const { allow, optionsFor } = await import("../policy/allow.js");
+    const { file, added, present, idle, warnings } = await allow(
+      list,
+      values,
+      optionsFor(list, values, options.policy),
+    );
     if (idle.length > 0) {
       for (const line of [...idle, `${file} was not changed`]) say(line);
       return 1;

@@ -35,7 +35,7 @@ const NO_WORKSPACE = rawPath("/nonexistent/cellward");
 const invalid = (cause: string): CellwardError => new CellwardError("invalid", visible(`${cause}; nothing was added`));
 
 /** A refusal's command may be pasted in any folder. Protections hold only in a workspace, so it is the file's. */
-function optionsFor(list: AllowList, [first = ""]: readonly string[], policy: string | undefined): LoadOptions {
+export function optionsFor(list: AllowList, [first = ""]: readonly string[], policy: string | undefined): LoadOptions {
   let load = loadOptions({ policy });
   if (list.holds === "patterns" && path.isAbsolute(first) && beneath(load.workspace, rawPath(first)) === undefined) {
     let folder = path.dirname(first);
@@ -92,13 +92,12 @@ async function compiledWith(draft: Draft, list: AllowList, item: string): Promis
   }
 }
 
-export async function allow(list: AllowList, values: readonly string[], policyFile?: string): Promise<Outcome> {
-  const load = optionsFor(list, values, policyFile);
+export async function allow(list: AllowList, values: readonly string[], load: LoadOptions): Promise<Outcome> {
   const site = newSite(load);
   using _turn = await awaitTurn(layerPaths(load).user);
   const draft = await Draft.openUsers(load);
-  const [first, server] = [list.path[0], ["mcp", "servers", list.name]];
-  if (first === "mcp" && draft.valueAt(server) === undefined)
+  const server = ["mcp", "servers", list.name];
+  if (list.path[0] === "mcp" && draft.valueAt(server) === undefined)
     throw invalid(`${draft.file} has no [${keyName(server)}]; name the file that defines the server with --policy`);
 
   const meaning = (item: unknown): unknown =>
