@@ -2,7 +2,7 @@ import type { RuleRef } from "../../policy/model/decision.js";
 import { listRemedyIn } from "../../policy/model/remedy.js";
 import { CellwardError, type ErrorCode } from "../protocol/errors.js";
 import { visible } from "../protocol/visible.js";
-import { describeRemedy, remedyToChange } from "./remedy/describe.js";
+import { describeRemedy, remedyToChange, withPolicyFile } from "./remedy/describe.js";
 import type { RemedySite } from "./remedy/site.js";
 import type { Subject, Unanswered } from "./subject.js";
 
@@ -26,7 +26,7 @@ export class Refusal extends CellwardError {
     const reached = subject.reachedAs === undefined ? "" : ` (reached as ${subject.reachedAs})`;
     const lines = [
       `refused to ${visible(`${subject.verb} ${subject.object}${reached}`)}`,
-      `rule    ${describeRule(rule)}`,
+      `rule    ${site ? withPolicyFile(describeRule(rule), site) : describeRule(rule)}`,
     ];
     // Where nobody can be asked, as in CI, a rule is the only way.
     const lasting = unanswered === "unreachable" && listRemedyIn(rule.remedy ?? "") ? rule.remedy : undefined;

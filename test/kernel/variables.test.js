@@ -89,7 +89,7 @@ test("the hint names what was set for the command, and nothing that the shell ha
     "NODE_ENV=test MY_FLAG=value1 GIVEN=1 MY_TOKEN=value2 TZ=UTC PIP_INDEX_URL=https://a.test XDG_CACHE_HOME=~/c";
   assert.equal(
     await stderrOf("bash", `${set} cellward run --env GIVEN`),
-    "cellward: commands do not get MY_FLAG, NODE_ENV; add --env MY_FLAG --env NODE_ENV, or use [env] pass\n" +
+    "cellward: commands do not get MY_FLAG, NODE_ENV; add --env MY_FLAG --env NODE_ENV, or run `cellward policy allow env.pass MY_FLAG NODE_ENV`\n" +
       "cellward: commands do not get MY_TOKEN; [secrets] in a policy gives them a placeholder\n",
   );
   // Another shell's order says nothing, so only well-known names are told.

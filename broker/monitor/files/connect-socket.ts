@@ -3,7 +3,9 @@
 import type { Descriptor } from "../../../native/binding/descriptor.js";
 import { SystemError } from "../../../native/binding/errno.js";
 import { connectAtOnce, unixAddress, unixPathIn } from "../../../native/binding/socket-address.js";
-import { builtIn } from "../../../policy/model/decision.js";
+import { pathText } from "../../../native/binding/raw-path.js";
+import { builtIn, type Decision } from "../../../policy/model/decision.js";
+import { remedyToAdd } from "../../../policy/model/remedy.js";
 import { visiblePath } from "../../protocol/visible.js";
 import { holdValue, NEVER_ASKS, type Operation } from "../operation.js";
 import type { Authorized } from "../authorized.js";
@@ -21,12 +23,8 @@ interface ToFile {
 
 const OWN = builtIn("allow", "own-socket", "The socket was made in this run.");
 const OWN_NETWORK = builtIn("allow", "own-network", "The address lies in the cell's own network namespace.");
-const HOST = builtIn(
-  "deny",
-  "host-socket",
-  "A program outside the cell listens there.",
-  "to allow it, add the path to `sockets` under [network] in your policy",
-);
+const onHost = (remedy?: string): Decision =>
+  builtIn("deny", "host-socket", "A program outside the cell listens there.", remedy);
 
 /** Returns 0 or a negative errno. */
 function connect({ socket, address }: Authorized<ToAddress>): number {
@@ -42,7 +40,9 @@ export const connectToFile: Operation<ToFile, ToFile & ToAddress & Disposable, n
     return holdValue({ socket, file, address: unixAddress(file.object.magicLink) });
   },
   decide: (cell, { file }) =>
-    file.root?.kind === "cell" || (file.status && cell.survey.hidden.isOwn(file.status)) ? OWN : HOST,
+    file.root?.kind === "cell" || (file.status && cell.survey.hidden.isOwn(file.status))
+      ? OWN
+      : onHost(remedyToAdd("network.sockets", pathText(file.path))),
   describe: (_cell, { file }) => ({ kind: "file", verb: "connect to", object: visiblePath(file.path) }),
   ...NEVER_ASKS,
   perform: (_cell, held) => connect(held),
@@ -53,7 +53,7 @@ export const connectInCell: Operation<ToAddress, ToAddress & Disposable, number>
   staysInCell: true,
   resolve: (_cell, request) => holdValue(request),
   // The kernel would look a path up in the monitor's file system, which is the host's.
-  decide: (_cell, { address }) => (unixPathIn(address) ? HOST : OWN_NETWORK),
+  decide: (_cell, { address }) => (unixPathIn(address) ? onHost() : OWN_NETWORK),
   describe: () => ({ kind: "network", verb: "connect to", object: "an address in the cell" }),
   ...NEVER_ASKS,
   perform: (_cell, held) => connect(held),

@@ -46,21 +46,32 @@ function describeAddition(remedy: ListRemedy, site: RemedySite, refused: Refused
   // The next copy has another path. A relative one would hold in every workspace, which is for a person to choose.
   const inCopy = run.isThrowaway ? beneath(run.policy.workspace, rawPath(values[0] ?? "")) : undefined;
   if (inCopy !== undefined) return [sentence([`./${pathText(inCopy)}`])];
-  const isPlainFile = visible(list.file) === list.file && !list.file.includes("\\");
-  if (values.length === 0 || list.file !== usersFile(site) || !isPlainFile) return [sentence(values)];
-  const words = [
-    list.key.replaceAll('"', ""),
-    ...values,
-    ...(run.policyFile === undefined ? [] : ["--policy", list.file]),
-  ];
-  return [`${sentence(values)}, or run outside the cell:`, `  cellward policy allow ${words.map(shellWord).join(" ")}`];
+  // Pasted unread, that command would show a secret to the model.
+  if (list.key.startsWith('files.lift."secret/')) return [sentence(values)];
+  const command = values.length > 0 && list.file === usersFile(site) ? allowCommand(list.key, values, run) : undefined;
+  return command === undefined ? [sentence(values)] : [`${sentence(values)}, or run outside the cell:`, `  ${command}`];
+}
+
+/** The values must mean themselves in a policy. Undefined if the policy file's name cannot be shown as it is. */
+export function allowCommand(
+  key: string,
+  values: readonly string[],
+  { policyFile }: { readonly policyFile?: string },
+): string | undefined {
+  if (policyFile !== undefined && (visible(policyFile) !== policyFile || policyFile.includes("\\"))) return undefined;
+  const words = [key.replaceAll('"', ""), ...values, ...(policyFile === undefined ? [] : ["--policy", policyFile])];
+  return `cellward policy allow ${words.map(shellWord).join(" ")}`;
+}
+
+export function withPolicyFile(text: string, site: RemedySite): string {
+  return text.replace(/\bin your policy\b/, () => `in ${visible(usersFile(site))}`);
 }
 
 /** The lines that follow a refusal's rule, ready to be shown. */
 export function describeRemedy(remedy: string, site: RemedySite, refused?: Refused): string[] {
   const addition = listRemedyIn(remedy);
   if (addition) return describeAddition(addition, site, refused).map(visible);
-  return [visible(remedy.replace(/\bin your policy\b/, () => `in ${usersFile(site)}`))];
+  return [withPolicyFile(visible(remedy), site)];
 }
 
 /** For a rule that was written in a file. No addition overrides it, so it has to be changed where it stands. */

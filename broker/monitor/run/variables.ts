@@ -6,6 +6,7 @@ import { isDummyKey } from "../../../policy/secrets/dummy-keys.js";
 import { looksSecret } from "../../../policy/tooling/hazards.js";
 import { CellwardError } from "../../protocol/errors.js";
 import type { Run } from "../context.js";
+import { allowCommand } from "../remedy/describe.js";
 import { GH_TOKENS } from "../secrets/gh-login.js";
 import { readSecret } from "../secrets/sources.js";
 
@@ -19,7 +20,7 @@ export class GivenVariables {
   readonly #told = new Set<string>();
 
   constructor(
-    private readonly run: Pick<Run, "policy" | "callerEnv" | "tell">,
+    private readonly run: Pick<Run, "policy" | "policyFile" | "callerEnv" | "tell">,
     private readonly given: Variables = {},
   ) {}
 
@@ -64,7 +65,11 @@ export class GivenVariables {
       .filter((name) => !this.#refusal(name, callerEnv[name] ?? ""));
     const [plain, secret] = [dropped.filter((name) => !looksSecret(name)), dropped.filter(looksSecret)];
     const options = plain.map((name) => `--env ${name}`).join(" ");
-    if (plain.length > 0) this.run.tell(`commands do not get ${plain.join(", ")}; add ${options}, or use [env] pass`);
+    const command = allowCommand("env.pass", plain, this.run);
+    if (plain.length > 0)
+      this.run.tell(
+        `commands do not get ${plain.join(", ")}; add ${options}${command ? `, or run \`${command}\`` : ""}`,
+      );
     if (secret.length > 0)
       this.run.tell(`commands do not get ${secret.join(", ")}; [secrets] in a policy gives them a placeholder`);
   }

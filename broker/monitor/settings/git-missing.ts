@@ -1,10 +1,12 @@
 // Nothing is copied on the word of a config that a cell can write or a download can bring, since it could name any
 // file. Git passes over what it does not find, so the user is told.
-import { beneath, type RawPath } from "../../../native/binding/raw-path.js";
+import { beneath, pathText, type RawPath } from "../../../native/binding/raw-path.js";
 import { parseGitConfig } from "../../../policy/git/config-syntax.js";
+import { remedyToAdd } from "../../../policy/model/remedy.js";
 import { visiblePath } from "../../protocol/visible.js";
 import { contentAt, truePath } from "../git/host-files.js";
 import { INCLUDE } from "../git/users-config.js";
+import { describeRemedy } from "../remedy/describe.js";
 import type { Copies } from "./copies.js";
 import { NAMES_FILES } from "./git.js";
 
@@ -25,8 +27,9 @@ export function tellOfMissingFiles(copies: Copies, config: RawPath): void {
   const missing = [...new Set(named)].slice(0, MOST_NAMED).filter((name) => isMissingInCell(copies, name));
   if (missing.length === 0) return;
   const shown = (name: RawPath): string => visiblePath(copies.shortName(name));
-  copies.run.tell(
-    `git in a cell goes without ${missing.map(shown).join(", ")}, which ${shown(config)} names; ` +
-      "to show a file as it is, add it to `read` under [files]",
+  const remedies = missing.flatMap((name) =>
+    describeRemedy(remedyToAdd("files.read", pathText(name), "to show it as it is"), copies),
   );
+  const cause = `git in a cell goes without ${missing.map(shown).join(", ")}, which ${shown(config)} names`;
+  copies.run.tell([cause, ...remedies].join("\n  "));
 }

@@ -1,14 +1,17 @@
 // The user's git settings for a cell, with the files and scripts that they name.
 import { CREDENTIAL_NAME } from "../../../cell-launcher/plan/system-view.js";
-import { beneath, components, joinPath, type RawPath } from "../../../native/binding/raw-path.js";
+import { beneath, components, joinPath, pathText, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
 import { type ConfigEntry, formatGitConfig, keyParts } from "../../../policy/git/config-syntax.js";
 import { truePath } from "../../../policy/language/true-path.js";
+import { remedyToAdd } from "../../../policy/model/remedy.js";
 import { isPlainWord } from "../../../policy/secrets/strength.js";
+import { shellWord } from "../../protocol/shell-word.js";
 import { visiblePath } from "../../protocol/visible.js";
 import { inGitConfig, inSettings } from "../files/masking/choose.js";
 import { plainField, type Span } from "../files/masking/formats/field.js";
 import { hasSecretName, secretSpans } from "../files/masking/secret-values.js";
 import type { UsersGitEntry, UsersGitFile } from "../git/users-config.js";
+import { describeRemedy } from "../remedy/describe.js";
 import { SETTINGS } from "../../protocol/settings-place.js";
 import type { Copies } from "./copies.js";
 import { buildTemplate } from "./git-template.js";
@@ -143,10 +146,15 @@ export class GitCopy {
       const name = copies.hostPath(word);
       return name?.startsWith(`${copies.home}/`) && /^[\w$~{}/.@+-]+$/.test(word) && copies.read(name).is === "file";
     });
-    const remedy = "add it to `read` under [files] in your policy";
-    return missing
-      .map((word) => `[ -e ${word} ] || echo '${NOTICE} ${word}, which is not in the cell; ${remedy}' >&2\n`)
-      .join("");
+    const notice = (word: string): string => {
+      const remedy = remedyToAdd("files.read", pathText(copies.hostPath(word) ?? copies.home));
+      const lines = [
+        `${NOTICE} ${word}, which is not in the cell`,
+        ...describeRemedy(remedy, copies).map((line) => `  ${line}`),
+      ];
+      return `[ -e ${word} ] || printf '%s\\n' ${lines.map(shellWord).join(" ")} >&2\n`;
+    };
+    return rawPath(missing.map(notice).join(""));
   }
 
   template(written: string): string {
