@@ -16,23 +16,6 @@ async function makeKeys(): Promise<webcrypto.CryptoKeyPair & { pem: string }> {
   return { ...keys, pem: KeyObject.from(keys.privateKey).export({ type: "pkcs8", format: "pem" }) as string };
 }
 
-/** The key and the certificate, as PEM. */
-export async function makeAuthority(): Promise<string> {
-  const keys = await makeKeys();
-  const certificate = await x509.X509CertificateGenerator.createSelfSigned({
-    name: "CN=Cellward (trusted only in cells)",
-    ...validity(20 * 365),
-    keys,
-    signingAlgorithm: ALGORITHM,
-    extensions: [
-      new x509.BasicConstraintsExtension(true, 0, true),
-      new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign | x509.KeyUsageFlags.cRLSign, true),
-      await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
-    ],
-  });
-  return `${keys.pem}${certificate.toString("pem")}\n`;
-}
-
 /** A server certificate for one normalised host. The proxy gets its key, so it expires soon. */
 export async function issue(authority: string, host: string): Promise<{ key: string; cert: string }> {
   const issuer = new x509.X509Certificate(certificatesIn(authority));
@@ -51,7 +34,7 @@ export async function issue(authority: string, host: string): Promise<{ key: str
       new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
       new x509.SubjectAlternativeNameExtension([
         { type: isAddress(host) ? "ip" : "dns", value: host },
-        ...(host === "127.0.0.1" ? [{ type: "dns" as const, value: "localhost" }] : []),
+        ...(host === "127.0.0.1" || host === "::1" ? [{ type: "dns" as const, value: "localhost" }] : []),
       ]),
       await x509.AuthorityKeyIdentifierExtension.create(issuer.publicKey),
     ],

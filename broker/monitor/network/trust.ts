@@ -66,7 +66,7 @@ export async function readRoots({ policy, run }: Cell, fromSettings = ""): Promi
 export async function readAuthority(folders: Folders): Promise<string> {
   const file = path.join(folders.state, "authority-v1.pem");
   if (!existsSync(file)) {
-    const pem = await (await import("./certificates.js")).makeAuthority();
+    const pem = (await import("./authority.js")).makeAuthority();
     mkdirSync(folders.state, { recursive: true, mode: 0o700 });
     const folder = mkdtempSync(`${file}.`);
     writeFileSync(`${folder}/new`, pem, { mode: 0o600, flush: true });

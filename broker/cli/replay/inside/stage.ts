@@ -6,7 +6,7 @@ import path from "node:path";
 import { unless } from "../../../../native/binding/errno.js";
 import { installed } from "../../../../native/binding/installation.js";
 import type { Policy } from "../../../../policy/model/policy.js";
-import { makeAuthority } from "../../../monitor/network/certificates.js";
+import { makeAuthority } from "../../../monitor/network/authority.js";
 import { certificatesIn } from "../../../monitor/network/pem.js";
 import type { Environment } from "../../../protocol/folders.js";
 import type { Case, Names } from "../case.js";
@@ -68,7 +68,7 @@ export class Stage {
 
   static async build(briefing: Briefing): Promise<Stage> {
     requireSandbox();
-    const authority = await makeAuthority();
+    const authority = makeAuthority();
     writeFiles({
       "/etc/passwd": `dev:x:0:0::${HOME}:/bin/sh\n`,
       "/etc/group": "dev:x:0:\n",
