@@ -13,6 +13,7 @@ import type { Descriptor } from "../../native/binding/descriptor.js";
 import type { RawPath } from "../../native/binding/raw-path.js";
 import type { LoopbackAddress } from "../../native/binding/tcp.js";
 import type { Exposure } from "../../policy/model/confinement.js";
+import type { EndpointFacts } from "../../policy/model/facts.js";
 import type { HostAndPort, NetworkPolicy, Policy } from "../../policy/model/policy.js";
 import type { Environment, Folders } from "../protocol/folders.js";
 import type { Approvals } from "./approvals/approvals.js";
@@ -63,6 +64,7 @@ export interface Run {
   readonly signing: SigningState;
   readonly proxy: RunProxy;
   readonly loopback: Loopback;
+  readonly closedEndpoints: ClosedEndpoints;
   readonly flows: Flows;
   readonly quarantine: Quarantine;
   readonly meter?: Allowance;
@@ -99,6 +101,13 @@ export interface Quarantine extends OutputHold {
   awaitPerson(): Promise<void>;
 }
 
+/** The questions about endpoints that no rule opens. See network/closed-endpoints.ts. */
+export interface ClosedEndpoints {
+  answerFor(cell: Cell, facts: EndpointFacts): "unasked" | "yes" | "no" | undefined;
+  questionAbout(facts: EndpointFacts): Promise<unknown> | undefined;
+  beginQuestion(facts: EndpointFacts): (isApproved: boolean) => void;
+}
+
 /** The loopback that a run's commands share. See network/loopback/run-loopback.ts. */
 export interface Loopback {
   join(joining: Joining): Disposable;
@@ -106,6 +115,8 @@ export interface Loopback {
   isServed(port: number): boolean;
   /** Whether a rule has given this port to the host, in a command's cell that is running. */
   leadsToHost(port: number): boolean;
+  /** Whether the host listens there. The answer reaches a cell, so it is false once a run has tried many ports. */
+  hostListensAt(to: HostAndPort): boolean;
   /** Whether this port of the host leads back into the run. */
   isExposedAt(hostPort: number): boolean;
   /** The caller owns the socket. Undefined if no command listens there. */

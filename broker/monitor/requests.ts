@@ -133,6 +133,7 @@ export const REQUESTS = {
     serverSent: "continue",
     serverEnded: "continue",
     admit: "query",
+    addressOf: "query",
     profile: "query",
     // For a server. Only cells trust it.
     certificate: "query",

@@ -165,6 +165,8 @@ export const EGRESS_LIMITS = {
   pooledIdleMs: 30_000,
   /** How long a client may stay silent before the server is given the first word. */
   greetingMs: 100,
+  /** The same where a person would be asked about the tunnel. A slow client of HTTPS would have them asked twice. */
+  askingGreetingMs: 1500,
   /** How much longer, once that has been refused or has failed. */
   lateGreetingMs: 2000,
   fetchMs: 30_000,
@@ -172,6 +174,15 @@ export const EGRESS_LIMITS = {
   /** Read beyond `fetchBytes`, so that the scan sees all of a secret that lies across the cut. */
   fetchOverlapBytes: 64 << 10,
   fetchRedirects: 10,
+} as const;
+
+/** Questions about hosts and ports that no rule opens. */
+export const CLOSED_ENDPOINT_LIMITS = {
+  /** Of a run: those that are open, and those that ended with no approval within `unapprovedMs`. */
+  unapproved: 5,
+  unapprovedMs: 600_000,
+  /** After one that got no approval, until the next about the same endpoint. */
+  pauseMs: 250,
 } as const;
 
 /** The loopback that a run's commands share. */
@@ -182,7 +193,7 @@ export const LOOPBACK_LIMITS = {
   forwardersPerCell: 64,
   /** From one cell to another, or from the host to an exposed port. */
   connectionsPerRun: 2048,
-  /** To explain a refused connection, a run has this many ports looked up on the host within `hostPortsMs`. */
+  /** To explain a refused connection or ask about it, a run has this many ports looked up on the host within `hostPortsMs`. */
   hostPorts: 16,
   hostPortsMs: 600_000,
   /** Between two looks at one port. A look takes milliseconds. */
@@ -212,6 +223,8 @@ export const PROXY_LIMITS = {
   certificateDays: 2,
   /** What a question shows of a request's body. */
   previewBytes: 2048,
+  /** The reply to a Git LFS batch. If it is longer, each of its objects is a question. */
+  lfsReplyBytes: 1 << 20,
   /** A permit is good for this many connections: a server may take neither HTTP version at the first try. */
   connectionsPerTicket: 4,
   ticketMs: 60_000,

@@ -4,7 +4,7 @@ import { descriptorAt } from "../protocol/proxy/transport.js";
 import type { Egress } from "./egress.js";
 import { fetchUrl } from "./http/fetch.js";
 import { Upstream } from "./http/upstream.js";
-import { listen } from "./listen.js";
+import { acceptDirect, listen } from "./listen.js";
 import { joinInRun } from "./loopback.js";
 import { serverCommands } from "./mcp/commands.js";
 import { Network } from "./network.js";
@@ -46,6 +46,7 @@ export function commandsFor(run: RunState): Handlers<keyof Commands> {
       cells.delete(network);
     },
     listen: (args) => listen(found(cells, args.network), args.service, descriptorAt(args)),
+    accept: (args) => acceptDirect(found(cells, args.network), args, descriptorAt(args)),
     async joinExposed(args) {
       const [visitor, inside] = [descriptorAt(args, 0), descriptorAt(args, 1)];
       const network = cells.get(args.network)?.network;

@@ -1,8 +1,9 @@
 // A connection to one port, made directly or by CONNECT. HTTP and TLS are read; the rest needs a rule for tunnels.
 import type { Socket } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 import { formatAuthority, normalizeHost } from "../../policy/decide/address.js";
 import type { Endpoint } from "../protocol/proxy/messages.js";
-import type { Egress, Target } from "./egress.js";
+import { meantAt, type Egress, type Target } from "./egress.js";
 import { FirstBytes, parseGreeting, startsTls, type Greeting } from "./greeting.js";
 import { serveHttp, serveHttp2 } from "./http/serve.js";
 import type { Network } from "./network.js";
@@ -25,7 +26,8 @@ async function readOpening(egress: Egress, client: Socket, target: Target, close
   let hasGreeted = false;
 
   async function letServerSpeak(facts: Endpoint): Promise<void> {
-    const { isDenied } = await network.ask("profile", { facts });
+    const { isDenied, asks } = await network.ask("profile", { facts });
+    if (asks) await sleep(network.limits.askingGreetingMs, undefined, { ref: false });
     if (isDenied || hasGreeted || startsTls(first.bytes)) return;
     early ??= openTunnel(upstream.dialer, facts, AbortSignal.any([closed, unneeded.signal]));
     // The client may only be slow. However long a person takes, and whatever the answer, it may yet speak HTTP or TLS.
@@ -83,7 +85,7 @@ export async function serveConnection(
     }
 
     const tlsName = greeting?.kind === "tls" ? greeting.name : undefined;
-    const host = tlsName === undefined ? target.host : normalizeHost(tlsName);
+    const host = tlsName === undefined ? target.host : meantAt(target, normalizeHost(tlsName), tlsName);
     if (host === undefined || host !== (target.host ?? host)) {
       const reason = tlsName === undefined ? "The client named no host; use the proxy." : `The TLS name is ${tlsName}.`;
       return await network.refuseAmbiguous(formatAuthority({ host: target.host ?? "(unnamed)", port }), reason);

@@ -22,3 +22,8 @@ export interface Target {
   readonly host?: string;
   readonly port: number;
 }
+
+/** The host that a client means by a name. `localhost` is 127.0.0.1, but for a client that has found it at ::1. */
+export function meantAt<Host>(target: Target | undefined, host: Host, written: string): Host | "::1" {
+  return target?.host === "::1" && /^localhost(:|$)/i.test(written) ? "::1" : host;
+}

@@ -1,10 +1,10 @@
 // Serves one of a cell's listening sockets.
-import { createServer, type Socket } from "node:net";
+import { createServer, Socket } from "node:net";
 import type { Descriptor } from "../../native/binding/descriptor.js";
 import type { Service } from "../protocol/proxy/messages.js";
 import { serveConnection } from "./connection.js";
 import { answerQuestions } from "./dns/dns.js";
-import type { Egress } from "./egress.js";
+import type { Egress, Target } from "./egress.js";
 import { serveGit } from "./git-ssh.js";
 import { serveHttp } from "./http/serve.js";
 import { joinHostSocket } from "./tunnel.js";
@@ -42,10 +42,19 @@ function accept(egress: Egress, service: StreamService, client: Socket): void {
   });
 }
 
+/** For a connection that the monitor has accepted. Owns `descriptor`, and settles when it is closed. */
+export function acceptDirect(egress: Egress, { host, port }: Required<Target>, descriptor: Descriptor): Promise<void> {
+  const client = new Socket({ fd: descriptor.release(), readable: true, writable: true, allowHalfOpen: true });
+  return new Promise((resolve) => {
+    client.once("close", () => resolve());
+    accept(egress, { kind: "direct", host, port }, client);
+  });
+}
+
 /** Owns `listener`, until the cell's network ends. */
 export function listen(egress: Egress, service: Service, listener: Descriptor): void {
   const { network } = egress;
-  if (service.kind === "dns") return answerQuestions(network, service, listener);
+  if (service.kind === "dns") return answerQuestions(network, listener);
   const server = createServer({ allowHalfOpen: true, noDelay: true }, (client) => accept(egress, service, client));
   server.on("error", () => undefined).listen({ fd: listener.release() });
   network.owner.defer(() => server.close());

@@ -8,6 +8,7 @@ import { PROXY_LIMITS } from "../protocol/limits.js";
 import { NetworkError } from "../protocol/proxy/errors.js";
 import type { Commands, EgressLimits, Endpoint, Permit, Reach, Requests } from "../protocol/proxy/messages.js";
 import type { Sink } from "../protocol/proxy/witness.js";
+import { preview } from "./http/preview.js";
 import type { RunState } from "./state.js";
 
 type CellRequest = {
@@ -76,11 +77,11 @@ export class Network implements Disposable {
 
   /** Undefined if the request was not scanned as the policy now demands. Release a stream's ticket at its end. */
   async reach({ content, ...sending }: Sending, signal: AbortSignal): Promise<Route | undefined> {
-    const shown = content && {
-      content: { bytes: content.length, sha256: sha256(content) },
-      data: content.subarray(0, PROXY_LIMITS.previewBytes),
+    const described = content && {
+      sha256: sha256(content),
+      shown: preview(sending.facts, content, (text) => this.run.scanner.scrub(text)),
     };
-    const { permit } = await this.ask("reach", { ...sending, ...shown }, signal, (late) => {
+    const { permit } = await this.ask("reach", { ...sending, content: described }, signal, (late) => {
       if (late.permit) this.release(late.permit.ticket);
     });
     return permit && { ...permit, facts: sending.facts };

@@ -50,12 +50,15 @@ export function loopbackIn(address: Buffer): { hosts: readonly LoopbackHost[]; p
   return hosts.length > 0 ? { hosts, port: address.readUInt16BE(2) } : undefined;
 }
 
-function encode({ host, port }: LoopbackAddress): Buffer {
+/** `host` is ::1, or any address of 127.0.0.0/8. */
+type AnyLoopbackAddress = { readonly host: string; readonly port: number };
+
+function encode({ host, port }: AnyLoopbackAddress): Buffer {
   const address = Buffer.alloc(host === "::1" ? IPV6_BYTES : IPV4_BYTES);
   address.writeUInt16LE(host === "::1" ? AF_INET6 : AF_INET);
   address.writeUInt16BE(port, 2);
   if (host === "::1") address[23] = 1;
-  else address.set([127, 0, 0, 1], 4);
+  else address.set(host.split(".").map(Number), 4);
   return address;
 }
 
@@ -83,7 +86,7 @@ function prepare(socket: Descriptor): void {
 }
 
 /** `socket` is new. */
-export function listenOn(socket: Descriptor, address: LoopbackAddress): void {
+export function listenOn(socket: Descriptor, address: AnyLoopbackAddress): void {
   prepare(socket);
   checked(native.bind(socket.fd, encode(address)));
   listen(socket, BACKLOG);

@@ -1,5 +1,6 @@
 import { builtIn, type Decision } from "../model/decision.js";
 import type { NetworkPolicy } from "../model/policy.js";
+import { remedyToAdd } from "../model/remedy.js";
 import { addressRange, inBlock } from "./address-range.js";
 import { formatAuthority } from "./address.js";
 
@@ -16,11 +17,11 @@ export function decideAddress(
   const range = addressRange(address);
   if (range === "public") return undefined;
   if (range !== "metadata" && network.private.some((block) => inBlock(address, block))) return undefined;
-  const orBlock = range === "metadata" ? "" : ", or its block to network.private";
+  const orBlock = range === "metadata" ? "" : ", alone or by a block in network.private";
   return builtIn(
     "deny",
     `network/${range}-address`,
-    `The name leads to ${address}, a ${range} address that the policy does not name.`,
-    `to allow it, add "${formatAuthority({ host: address, port })}" to network.allow${orBlock}`,
+    `The name leads to ${address}, a ${range} address that the policy does not name${orBlock}.`,
+    remedyToAdd("network.allow", formatAuthority({ host: address, port })),
   );
 }

@@ -1,6 +1,7 @@
-import { builtIn, type Decision } from "../model/decision.js";
+import { BEYOND_CEILING, builtIn, type Decision } from "../model/decision.js";
 import type { EndpointFacts } from "../model/facts.js";
 import type { EndpointDecision, Policy } from "../model/policy.js";
+import { remedyToAdd } from "../model/remedy.js";
 import { isAddress } from "./address.js";
 import { ANY_DEPTH, lookup, type Pattern, type Segment } from "../../broker/protocol/patterns/automaton.js";
 import { type Rule, weigh } from "./rules.js";
@@ -132,8 +133,14 @@ export const CLOSED: Decision = builtIn(
   "deny",
   "network/closed",
   "No rule opens this endpoint.",
-  "to allow it, add the host to [network] allow",
+  remedyToAdd("network.allow"),
 );
+const OPENED = builtIn("allow", CLOSED.rule.name, "A person has opened this endpoint.");
+
+/** Whether the only reason for a refusal is that no rule of the user's opens the endpoint. */
+export function isClosed({ effect, rule }: Decision): boolean {
+  return effect === "deny" && rule.name === CLOSED.rule.name && rule.remedy !== BEYOND_CEILING;
+}
 
 /** What asks by default on any open host, by the names that [network.lift] uses. */
 export const SENDING: Readonly<
@@ -141,8 +148,8 @@ export const SENDING: Readonly<
 > = {
   push: {
     reason: "A push sends the repository's content out.",
-    applies: ({ method, path = "" }) =>
-      method === "git-receive-pack" || /^[^?]*(\/|%2F)git-receive-pack([/;?]|%2F|$)/i.test(path),
+    applies: ({ method, path = "", onlyReads }) =>
+      method === "git-receive-pack" || (!onlyReads && /^[^?]*(\/|%2F)git-receive-pack([/;?]|%2F|$)/i.test(path)),
   },
   publish: { reason: "Others would install what is published.", applies: (facts) => facts.publishes === true },
   relay: {
@@ -173,14 +180,14 @@ export function sendingQuestions(facts: EndpointFacts, lifted: readonly string[]
     .map(([name, { reason }]) => builtIn("ask", `network/${name}`, reasonFor(name, reason, facts)));
 }
 
-const GROUP_WRITE: EndpointRule = {
+export const GROUP_WRITE: EndpointRule = {
   ...builtIn("ask", "network/write", "The group opens this route for reading, and the request may change something."),
   opens: true,
 };
 
 /** A group only adds to a policy, so its question stands back where another rule opens the request. */
 function withGroupsQuestion(facts: EndpointFacts, matched: readonly EndpointRule[]): readonly EndpointRule[] {
-  if (facts.method === undefined || facts.onlyReads) return matched;
+  if (facts.method === undefined || facts.onlyReads || facts.isAnnounced) return matched;
   const others = matched.filter((rule) => !rule.isForReads);
   return others.length === matched.length || others.some((rule) => rule.opens) ? others : [...others, GROUP_WRITE];
 }
@@ -190,9 +197,13 @@ export function weighEndpoint(
   matched: readonly EndpointRule[],
   lifted: readonly string[],
   largeBytes: number,
+  ifOpened: boolean,
 ): EndpointDecision {
   const sending = sendingQuestions(facts, lifted, largeBytes).map((question) => ({ ...question, opens: false }));
   // A rule that restricts needs to see the requests, so it beats the choice of a tunnel.
   const tunnel = matched.some((rule) => rule.inspect === false) && !matched.some((rule) => rule.inspect === true);
-  return { ...weigh([...withGroupsQuestion(facts, matched), ...sending], CLOSED), inspect: !tunnel, model: false };
+  const rules = [...withGroupsQuestion(facts, matched), ...sending];
+  const decision = weigh(rules, ifOpened ? OPENED : CLOSED);
+  const asking = rules.filter(({ effect }) => effect === "ask").map(({ rule }) => rule);
+  return { ...decision, inspect: !tunnel, model: false, ...(decision.effect === "ask" && { asking }) };
 }

@@ -114,9 +114,11 @@ const MEETS: { [Key in Area]: (wanted: Areas[Key], limit: Areas[Key], bound: Bou
         : limit.opened.filter(({ host, port }) => reachable(wanted, host, port));
     return {
       ...wanted,
-      decide: (facts) => {
-        const [first, second] = [wanted.decide(facts), limit.decide(facts)];
-        return { ...bound(first, second), inspect: first.inspect || second.inspect, model: false };
+      decide: (facts, ifOpened) => {
+        const [first, second] = [wanted.decide(facts, ifOpened), limit.decide(facts, ifOpened)];
+        const decision = bound(first, second);
+        const asking = decision.effect === "ask" && { asking: allRules(first.asking ?? [], second.asking ?? []) };
+        return { ...decision, ...asking, inspect: first.inspect || second.inspect, model: false };
       },
       barsModel: (facts) => wanted.barsModel(facts) ?? limit.barsModel(facts),
       lifted: (facts) => common(wanted.lifted(facts), limit.lifted(facts)),

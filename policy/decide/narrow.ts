@@ -39,7 +39,8 @@ export function readOnly(policy: Policy): Policy {
   };
   const files = meetFiles(policy.files, { grants: [], places: () => "", at: () => reading }, boundWith());
   const decide = (): EndpointDecision => ({ ...READ_ONLY, inspect: true, model: false });
-  const network = { ...policy.network, ...listOpenings([]), decide, expose: [], sockets: [], model: undefined };
+  const nothing = { ...listOpenings([]), expose: [], sockets: [], model: undefined };
+  const network = { ...policy.network, ...nothing, decide, isCutOff: true };
   return { ...policy, files, network, secrets: [], signing: READ_ONLY };
 }
 
@@ -105,8 +106,8 @@ export function withModelRoute(policy: Policy, model: ModelRoute): Policy {
     if (purpose === undefined) return OTHER_ROUTE;
     return purpose === "sign-in" && facts.method !== undefined && !model.signsIn ? SIGN_IN_CLOSED : INFERENCE;
   };
-  const decide = (facts: EndpointFacts): EndpointDecision => {
-    if (!onModelHost(facts)) return policy.network.decide(facts);
+  const decide = (facts: EndpointFacts, ifOpened?: boolean): EndpointDecision => {
+    if (!onModelHost(facts)) return policy.network.decide(facts, ifOpened);
     const purpose = routes[Math.min(...find(facts))]?.purpose;
     const isUnread = facts.scheme === "tcp" || facts.scheme === "ssh";
     const decision = isUnread ? OTHER_ROUTE : (policy.network.barsModel(facts) ?? decideModel(facts, purpose));

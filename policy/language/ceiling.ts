@@ -1,5 +1,6 @@
 import { boundWith, confine, meet } from "../decide/meet.js";
 import { routesOf } from "../decide/narrow.js";
+import { withoutOpening } from "../decide/closed.js";
 import { BEYOND_CEILING, builtIn } from "../model/decision.js";
 import { AREAS, type Area, type NetworkPolicy } from "../model/policy.js";
 import type { Confinement } from "../model/confinement.js";
@@ -24,7 +25,8 @@ export function adminAreas({ admin, open }: Pick<Layers, "admin" | "open">): Are
 
 /** Bounds every area that the admin has not left `open`. */
 export function underCeiling(wanted: Compiled, ceiling: Compiled, open: readonly Area[]): ReturnType<typeof meet> {
-  const { met: bounded, cut: changed } = meet(wanted, ceiling, boundWith(BEYOND_CEILING), open);
+  const fixed = { ...ceiling, network: withoutOpening(ceiling.network) };
+  const { met: bounded, cut: changed } = meet(wanted, fixed, boundWith(BEYOND_CEILING), open);
   // Users who may add servers cannot give them more than they could have themselves.
   const mcp = bounded.mcp.map((server) => {
     if (!open.includes("mcp")) return server;

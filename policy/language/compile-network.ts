@@ -11,10 +11,12 @@ import {
   weighEndpoint,
 } from "../decide/endpoint.js";
 import { exposureConflict } from "../decide/exposure.js";
+import { groupFor } from "../decide/group-for.js";
 import { listOpenings } from "../decide/openings.js";
 import { wildcardMatches } from "../../broker/protocol/patterns/wildcard.js";
 import type { Effect, RuleRef } from "../model/decision.js";
 import type { HostAndPort, NetworkPolicy, Opening, Secret } from "../model/policy.js";
+import { remedyToAdd } from "../model/remedy.js";
 import { GROUP_CALLS, NETWORK_GROUPS } from "../presets/groups.js";
 import { parseBytes, parseEndpoint, parseExposure, parseSecretSource } from "./notation.js";
 import type { Sections } from "./schema.js";
@@ -100,6 +102,14 @@ function checkExposures(
   }
 }
 
+/** `near` opens something else on the same host. */
+function closedRule(near: RuleRef | undefined, group: string | undefined): RuleRef {
+  const reason = near ? `${near.name} opens this host, but not for this port, method or path.` : CLOSED.rule.reason;
+  if (group === undefined) return { ...CLOSED.rule, reason };
+  const remedy = remedyToAdd("network.groups", group);
+  return { ...CLOSED.rule, reason: `${reason} It belongs to the network group "${group}".`, remedy };
+}
+
 /** Given `own` endpoints, as for a hosted server, only those are open. The policy's rules still restrict them. */
 export function compileNetwork(
   site: Site,
@@ -144,13 +154,12 @@ export function compileNetwork(
   const exposed = items(at(shared, "expose"));
   checkExposures(site, network, exposed);
   return {
-    decide(facts) {
-      const decision = weighEndpoint(facts, rules(facts), lifted(facts), uploadBytes);
-      const { scheme, host } = facts;
-      const near = decision.rule === CLOSED.rule ? openers({ scheme, host })[0] : undefined;
-      if (!near) return decision;
-      const reason = `${near.rule.name} opens this host, but not for this port, method or path.`;
-      return { ...decision, rule: { ...CLOSED.rule, reason, remedy: "to allow it, add it to [network] allow" } };
+    decide(facts, ifOpened = false) {
+      const decision = weighEndpoint(facts, rules(facts), lifted(facts), uploadBytes, ifOpened && !own);
+      if (decision.rule !== CLOSED.rule) return decision;
+      const [near] = openers({ scheme: facts.scheme, host: facts.host });
+      const group = own ? undefined : groupFor(facts);
+      return { ...decision, group, rule: closedRule(near?.rule, group) };
     },
     barsModel: (facts) => rules(facts).find((rule) => rule.effect === "deny"),
     lifted,

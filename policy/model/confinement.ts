@@ -63,14 +63,20 @@ export interface HostAndPort {
 }
 
 export interface NetworkPolicy {
-  decide(facts: EndpointFacts): EndpointDecision;
+  /**
+   * With `ifOpened`, the decision as it would be if the user's own policy opened this very endpoint. It is still a
+   * refusal where that would not help: for a deny rule, beyond the admin's ceiling, and in a cell with hosts of its own.
+   */
+  decide(facts: EndpointFacts, ifOpened?: boolean): EndpointDecision;
   /** The refusal that applies even to the model's route: from a deny rule, or the admin's ceiling. */
   barsModel(facts: EndpointFacts): Decision | undefined;
   /** The names in `[network.lift]` that cover this request. */
   lifted(facts: EndpointFacts): readonly string[];
   /** The admin's ceiling keeps the user's own logins from all requests. */
   readonly barsLogins?: boolean;
-  /** False when every endpoint is refused. */
+  /** The cell has no network, whatever the run's policy says now or later. */
+  readonly isCutOff?: boolean;
+  /** False when no rule opens anything. */
   readonly open: boolean;
   /** Each host, with its wildcard, and port that a rule opens. The next three are parts of it. */
   readonly opened: readonly Opening[];
@@ -116,6 +122,10 @@ export interface Opening {
 export interface EndpointDecision extends Decision {
   /** False where a rule chose a tunnel that is not read. */
   readonly inspect: boolean;
+  /** Every rule that asks, where that is known. `rule` names only the first. */
+  readonly asking?: readonly RuleRef[];
+  /** For a closed endpoint: the network group that would open it. */
+  readonly group?: string;
   /** The request takes the agent's model route. */
   readonly model: boolean;
   /** To a subscription login it is the token endpoint, the one that revokes, or a request that takes the access token. */

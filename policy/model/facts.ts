@@ -24,8 +24,10 @@ export type EndpointFacts = {
   readonly relay?: string;
   /** The format of compressed data in the body that the witness detector cannot read, such as `zstd`. */
   readonly unreadable?: string;
-  /** Its body is a GraphQL query, or a Git LFS batch of downloads. */
+  /** Its body is a GraphQL query, a Git LFS batch of downloads, or a push of nothing. */
   readonly onlyReads?: boolean;
+  /** It uploads one object of a Git LFS batch that a person has approved, to where the server said. */
+  readonly isAnnounced?: boolean;
   /** It would use one of the user's own logins, in a way that they have not approved yet. */
   readonly needsLogin?: boolean;
 };

@@ -74,7 +74,7 @@ export const GROUP_CALLS: Readonly<Record<string, GroupCalls>> = {
   crates: { allow: ["POST https://github.com/rust-lang/crates.io-index/git-upload-pack"], readOrAsk: [] },
   github: forgeCalls("github.com/*/*", {
     allow: ["POST https://lfs.github.com/*/*/objects/*/verify"],
-    // Anyone can have an upload signed for a repository of their own, so each object asks.
+    // Anyone can have an upload signed for a repository of their own, so an object asks unless an approved batch names it.
     readOrAsk: ["POST https://api.github.com/graphql", "PUT https://github-cloud.s3.amazonaws.com/alambic/media/**"],
   }),
   // Groups nest, and git is redirected to the name with `.git`.
@@ -87,6 +87,11 @@ export const GROUP_CALLS: Readonly<Record<string, GroupCalls>> = {
     readOrAsk: ["PUT https://codeberg.org/*/*/info/lfs/objects/*/*"],
   }),
 };
+
+/** What an agent's own process requests at its start, with no setting to stop it. While closed, it is not worth a question. */
+export const AGENTS_NEWS: readonly string[] = overTls(
+  "raw.githubusercontent.com/openai/codex/main/announcement_tip.toml",
+);
 
 type Labelled = { readonly files?: string[]; readonly hosts?: string[]; readonly tools?: string[] };
 

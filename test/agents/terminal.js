@@ -14,7 +14,8 @@ const SCREENS = {
 };
 
 /** Codex asks for news at each start in a terminal, and no setting stops it. */
-export const refusedInTerminal = (name) => (name === "codex" ? [/^connect to raw\.githubusercontent\.com/] : []);
+export const refusedInTerminal = (name) =>
+  name === "codex" ? [/^(connect to |send GET https:\/\/)raw\.githubusercontent\.com/] : [];
 
 /** Starts `cellward agent NAME FLAGS`. */
 export async function startInTerminal(world, name, flags, env) {

@@ -1,12 +1,14 @@
 // The monitor's side of one cell's network, for one life of the proxy. Nothing in it is shared between cells.
 import type { RawPath } from "../../../native/binding/raw-path.js";
 import { formatAuthority, type Authority } from "../../../policy/decide/address.js";
+import type { EndpointFacts } from "../../../policy/model/facts.js";
 import { EGRESS_LIMITS } from "../../protocol/limits.js";
 import type { EgressLimits } from "../../protocol/proxy/messages.js";
 import { remembered } from "../../protocol/remembered.js";
 import { visible } from "../../protocol/visible.js";
 import type { Cell } from "../context.js";
 import type { ProxySession } from "../proxy/session.js";
+import type { Answer } from "./closed-endpoints.js";
 import { LookUps } from "./look-ups.js";
 import { Tickets } from "./tickets.js";
 
@@ -19,6 +21,10 @@ export interface NetworkOptions {
   readonly hostSockets?: readonly RawPath[];
   /** For `fetch`: a loopback address means a server of the run's, where a command listens on that port. */
   readonly reachesRun?: boolean;
+  /** Picks the closed endpoints that may be a question, and those that an added rule holds for. Absent: none. */
+  readonly asksAbout?: (facts: EndpointFacts) => boolean;
+  /** The address that the cell's name server makes up for a name. Absent: no name exists. */
+  readonly addressOf?: (host: string) => Promise<string>;
   readonly limits?: EgressLimits;
 }
 
@@ -28,6 +34,8 @@ export class CellNetwork implements Disposable {
   readonly authority: string | undefined;
   readonly hostSockets: readonly RawPath[];
   readonly reachesRun: boolean;
+  readonly mayAskAbout: (facts: EndpointFacts) => boolean;
+  readonly addressOf: NetworkOptions["addressOf"];
   readonly limits: EgressLimits;
   readonly lookUps: LookUps;
   readonly tickets = new Tickets();
@@ -38,8 +46,11 @@ export class CellNetwork implements Disposable {
   constructor(
     readonly session: ProxySession,
     readonly cell: Cell,
-    { roots = "", authority, hostSockets = [], reachesRun = false, limits = EGRESS_LIMITS }: NetworkOptions = {},
+    options: NetworkOptions = {},
   ) {
+    const { roots = "", authority, hostSockets = [], reachesRun = false, limits = EGRESS_LIMITS } = options;
+    this.mayAskAbout = options.asksAbout ?? (() => false);
+    this.addressOf = options.addressOf;
     this.authority = authority;
     this.hostSockets = hostSockets;
     this.reachesRun = reachesRun;
@@ -49,6 +60,11 @@ export class CellNetwork implements Disposable {
     session.handles.add(this.handle, this);
     session.ended.addEventListener("abort", this.#dispose);
     session.notify("openNetwork", { network: this.handle, label: cell.label, roots, limits });
+  }
+
+  /** What holds for an endpoint that no rule opens. Undefined if the policy alone decides on it. */
+  answerFor(facts: EndpointFacts): Answer | undefined {
+    return this.mayAskAbout(facts) ? this.cell.run.closedEndpoints.answerFor(this.cell, facts) : undefined;
   }
 
   hasReached(endpoint: Authority): boolean {

@@ -24,9 +24,11 @@ export interface EndpointRequest {
   /** Whether the cell sends something that a server would keep. */
   readonly writes: boolean;
   /** What is about to be sent, as far as it is known. An approval is bound to it. */
-  readonly content?: { readonly bytes: number; readonly sha256: string; readonly start?: Uint8Array };
+  readonly content?: { readonly sha256: string; readonly shown: string };
   /** Names the user's own logins that it is sent with. */
   readonly logins?: string;
+  /** No rule opens the endpoint, and a person has already opened it for this request. */
+  readonly isOpened?: boolean;
 }
 
 /** An endpoint, and the way to it. */
@@ -47,7 +49,7 @@ export function isNormalHost(name: string): boolean {
   return remembered(normalHosts, name, () => normalizeHost(name) === name);
 }
 
-/** The decision before any look-up. */
+/** What the policy alone says before any look-up. verdict.ts adds a person's part. */
 export function decideName(cell: Cell, { facts, writes }: EndpointRequest): Decision {
   const flow = cell.run.flows.decide(cell.policy, { kind: "network", ...facts }, writes);
   return strictest(decideEndpoint(cell.policy, facts), flow);
@@ -83,11 +85,14 @@ export function isThisMachine(address = ""): boolean {
   return isLoopback(address) || address === "0.0.0.0" || address === "::";
 }
 
-export function decideWay(cell: Cell, { host, port }: Destination, way: Way): Decision | undefined {
+/** `isOpened` is true where a person opens the endpoint. */
+export function decideWay(cell: Cell, { host, port }: Destination, way: Way, isOpened = false): Decision | undefined {
   const address = "address" in way ? way.address : isAddress(host) ? host : way.resolvesTo;
   // A proxy on this machine reaches its loopback, whatever address the name has for the monitor.
   const isLocal = isThisMachine(address) || ("proxy" in way && isThisMachine(normalizeHost(way.proxy.hostname)));
   if (isLocal && isReserved(cell.run.folders, port)) return OWN_PORT;
+  // They see an address only where the request names it. What a name leads to stays for the policy to decide.
+  if (isOpened && isAddress(host)) return undefined;
   return address === undefined ? undefined : decideAddress(cell.policy.network, address, port);
 }
 

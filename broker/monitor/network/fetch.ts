@@ -1,6 +1,8 @@
 // The fetch tool. The proxy follows redirects and expands the reply, and each of its requests is decided like a cell's.
 import { z } from "zod";
-import { normalizeHost } from "../../../policy/decide/address.js";
+import { addressRange } from "../../../policy/decide/address-range.js";
+import { isAddress, normalizeHost } from "../../../policy/decide/address.js";
+import type { EndpointFacts } from "../../../policy/model/facts.js";
 import { CellwardError } from "../../protocol/errors.js";
 import { EGRESS_LIMITS } from "../../protocol/limits.js";
 import type { EgressLimits } from "../../protocol/proxy/messages.js";
@@ -37,9 +39,12 @@ export async function fetchUrl(
   const { system, added } = await readRoots(cell);
   const session = await cell.run.proxy.session();
   // A page from elsewhere must not be able to redirect into the run.
-  const reachesRun =
-    cell.policy.network.loopback && URL.canParse(url) && namesLoopback(normalizeHost(new URL(url).hostname));
-  const options = { roots: system + added, reachesRun, limits: { ...limits, serverIdleMs: limits.fetchMs } };
+  const named = URL.canParse(url) ? normalizeHost(new URL(url).hostname) : undefined;
+  const reachesRun = cell.policy.network.loopback && namesLoopback(named);
+  // Nor to have a person asked about an address of this machine or its network.
+  const asksAbout = ({ host }: EndpointFacts): boolean =>
+    host === named || !isAddress(host) || addressRange(host) === "public";
+  const options = { roots: system + added, reachesRun, asksAbout, limits: { ...limits, serverIdleMs: limits.fetchMs } };
   using network = new CellNetwork(session, cell, options);
   const ended = AbortSignal.any([signal, cell.ended]);
   const reply = REPLY.safeParse(await session.call("fetch", { network: network.handle, url }, ended));

@@ -11,16 +11,23 @@ export interface Served {
   readonly service: Service;
 }
 
+function give({ session, handle }: CellNetwork, { listener, service }: Served): void {
+  session.notify("listen", { network: handle, service, descriptors: [Descriptor.duplicate(listener.fd)] });
+}
+
 export class CellListeners implements Disposable {
   readonly #watches = new Owner();
   /** What lasts for one life of the proxy. */
   readonly #handedOver = new Owner();
   readonly #ending = new AbortController();
+  readonly #added = new Owner();
   #network: Promise<CellNetwork> | undefined;
+  /** Once the proxy has the listeners. */
+  #serving: CellNetwork | undefined;
 
   constructor(
     private readonly cell: Cell,
-    private readonly served: readonly Served[],
+    private readonly served: Served[],
     private readonly options: NetworkOptions,
   ) {
     this.#awaitFirstUse();
@@ -31,12 +38,25 @@ export class CellListeners implements Disposable {
     return (this.#network ??= this.#handOver());
   }
 
-  #awaitFirstUse(): void {
+  /** Takes over the listener. */
+  add(served: Served): void {
+    if (this.#ending.signal.aborted) return served.listener[Symbol.dispose]();
+    this.#added.own(served.listener);
+    this.served.push(served);
+    if (this.#serving) give(this.#serving, served);
+    else if (!this.#network) this.#watch(served);
+  }
+
+  #watch({ listener }: Served): void {
     const wake = (): void => {
       this.network().catch((error: Error) => this.#ending.signal.aborted || this.cell.run.abort(error));
     };
-    this.#network = undefined;
-    for (const { listener } of this.served) this.#watches.own(whenReadable(listener, wake));
+    this.#watches.own(whenReadable(listener, wake));
+  }
+
+  #awaitFirstUse(): void {
+    this.#network = this.#serving = undefined;
+    for (const served of this.served) this.#watch(served);
   }
 
   async #handOver(): Promise<CellNetwork> {
@@ -45,10 +65,8 @@ export class CellListeners implements Disposable {
     const [session, { CellNetwork }] = await Promise.all([this.cell.run.proxy.session(), import("./cell-network.js")]);
     signal.throwIfAborted();
     const network = new CellNetwork(session, this.cell, this.options);
-    for (const { listener, service } of this.served) {
-      const descriptors = [Descriptor.duplicate(listener.fd)];
-      session.notify("listen", { network: network.handle, service, descriptors });
-    }
+    for (const served of this.served) give(network, served);
+    this.#serving = network;
     const startOver = (): void => {
       this.#handedOver[Symbol.dispose]();
       if (!this.cell.ended.aborted && !this.cell.run.ended.aborted) this.#awaitFirstUse();
@@ -63,6 +81,7 @@ export class CellListeners implements Disposable {
   [Symbol.dispose](): void {
     this.#watches[Symbol.dispose]();
     this.#handedOver[Symbol.dispose]();
+    this.#added[Symbol.dispose]();
     this.#ending.abort();
   }
 }

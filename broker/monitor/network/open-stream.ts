@@ -1,4 +1,5 @@
 // A tunnel, a WebSocket or a long body outlasts the decision that opened it, so each chunk that leaves is checked.
+import { isClosed } from "../../../policy/decide/endpoint.js";
 import { submit } from "../pipeline.js";
 import type { CellNetwork } from "./cell-network.js";
 import type { EndpointRequest } from "./endpoint.js";
@@ -22,18 +23,22 @@ export function chunkCheck(network: CellNetwork, request: EndpointRequest): Stre
   let isSizeDecided = (facts.uploadBytes ?? 0) > largeBytes;
   let uploadBytes = 0;
   let lastPolicy = cell.policy;
+  // If no rule opens the endpoint, a person has by the time that a chunk comes. A reload leaves that as it is.
+  let isOpened = isClosed(cell.policy.network.decide(facts));
 
   return async (bytes, signal) => {
     if (!isFlowDecided && flowRuleApplies()) {
-      await reach(network, request, () => undefined, signal());
+      await reach(network, { ...request, isOpened }, () => undefined, signal());
       isFlowDecided = true;
     }
     await cell.run.quarantine.passage();
     uploadBytes += bytes;
-    const isClosed = lastPolicy !== cell.policy && cell.policy.network.decide(facts).effect === "deny";
+    const isReloaded = lastPolicy !== cell.policy;
     lastPolicy = cell.policy;
-    if (!isClosed && (isSizeDecided || uploadBytes <= largeBytes)) return;
+    if (isReloaded) isOpened &&= isClosed(lastPolicy.network.decide(facts));
+    const isDenied = isReloaded && lastPolicy.network.decide(facts, isOpened).effect === "deny";
+    if (!isDenied && (isSizeDecided || uploadBytes <= largeBytes)) return;
     isSizeDecided = true;
-    await submit(cell, continueUpload, { facts: { ...facts, uploadBytes }, writes: true }, signal());
+    await submit(cell, continueUpload, { facts: { ...facts, uploadBytes }, writes: true, isOpened }, signal());
   };
 }

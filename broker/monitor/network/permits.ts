@@ -1,6 +1,6 @@
 // What the proxy needs in order to carry one request: the endpoint's profile, a permit, a connection, a certificate.
 import { isLoopback } from "../../../policy/decide/address.js";
-import { decideEndpoint } from "../../../policy/decide/endpoint.js";
+import { decideEndpoint, GROUP_WRITE } from "../../../policy/decide/endpoint.js";
 import { NetworkError } from "../../protocol/proxy/errors.js";
 import type { Endpoint, Permit, Placeholder, Profile, Reach, Requests } from "../../protocol/proxy/messages.js";
 import type { Authorized } from "../authorized.js";
@@ -24,8 +24,10 @@ export function profileOf(network: CellNetwork, { facts, login }: { facts: Endpo
   const dropsLogin = login !== undefined && survey.hidden.isMaskedLogin(facts.host, login);
   if (dropsLogin)
     network.tellOnce(`requests to ${facts.host} go without their login, which is hidden; see [secrets] to grant it`);
+  const answer = effect === "deny" ? network.answerFor(facts) : undefined;
   return {
-    isDenied: effect === "deny" && !isRunsServer(network, facts),
+    isDenied: effect === "deny" && !answer && !isRunsServer(network, facts),
+    asks: answer === "unasked" || answer === "no",
     inspect,
     model: model ? { placeholders: placeholders(), login: loginRoute } : undefined,
     dropsLogin,
@@ -35,16 +37,17 @@ export function profileOf(network: CellNetwork, { facts, login }: { facts: Endpo
 /** Gives no permit for a request that was not scanned as the policy now demands. */
 export async function permit(
   network: CellNetwork,
-  { facts, writes, scannedAs, streams, content, data, carried = [] }: Omit<Reach, "network">,
+  { facts, writes, scannedAs, streams, content, carried = [] }: Omit<Reach, "network">,
   signal: AbortSignal,
 ): Promise<{ permit?: Permit }> {
   const { cell } = network;
   // As for the profile: what the scan has found does not change where the request is going.
   const { model, login } = decideEndpoint(cell.policy, { ...facts, relay: undefined, ownCredential: undefined });
   const isScanned = scannedAs === (model ? "model-request" : "egress");
-  if (!isScanned && decideEndpoint(cell.policy, facts).effect !== "deny") return {};
+  // Nor is it shown in a question.
+  if (!isScanned && (decideEndpoint(cell.policy, facts).effect !== "deny" || network.answerFor(facts))) return {};
 
-  const request: EndpointRequest = { facts, writes, content: content && { ...content, start: data } };
+  const request: EndpointRequest = { facts, writes, content };
   const stream = streams ? { check: chunkCheck(network, request) } : undefined;
   const grant = (route: Authorized<Route>, logins?: PermittedLogins): Permit | undefined => {
     // It was to be refused, and a reload has allowed it meanwhile.
@@ -74,6 +77,8 @@ export async function permit(
     return {
       credentials,
       withheld: logins?.withheld,
+      // No added rule answers that question.
+      isApprovedWrite: writes && decideEndpoint(cell.policy, facts).asking?.includes(GROUP_WRITE.rule),
       knowsLogin: secrets.usersLogins.wasSentTo(facts),
       ticket: network.tickets.issue(cell.policy.version, { route, stream }),
       ...("address" in way ? { address: way.address } : { proxy: way.proxy.href }),
@@ -105,7 +110,7 @@ export async function pass(
 
 /** A closed host gets one too, so that its client can be shown the refusal. */
 export async function certificateFor({ authority }: CellNetwork, host: string): Promise<Requests["certificate"][1]> {
-  if (authority === undefined) throw new NetworkError(502, "this cell started with no network rule; start it anew");
+  if (authority === undefined) throw new NetworkError(502, "this cell has no network");
   const { issue } = await import("./certificates.js");
   return issue(authority, host);
 }

@@ -1,8 +1,6 @@
 // The Operations behind every connection, whether a cell asked for it, the fetch tool, or a remote MCP server.
-import { formatAuthority } from "../../../policy/decide/address.js";
-import { decideEndpoint } from "../../../policy/decide/endpoint.js";
-import { builtIn, strictest, type Decision } from "../../../policy/model/decision.js";
-import type { EndpointFacts } from "../../../policy/model/facts.js";
+import { formatAuthority, type Authority } from "../../../policy/decide/address.js";
+import { builtIn, strictest, type Decision, type RuleRef } from "../../../policy/model/decision.js";
 import { NetworkError } from "../../protocol/proxy/errors.js";
 import type { Cell } from "../context.js";
 import { holdValue, withoutQuestion, type Operation } from "../operation.js";
@@ -13,7 +11,6 @@ import { Refusal } from "../refusal.js";
 import type { CellNetwork } from "./cell-network.js";
 import {
   callersProxy,
-  decideName,
   decideWay,
   describeEndpoint,
   knownWay,
@@ -22,15 +19,23 @@ import {
   type Way,
 } from "./endpoint.js";
 import { meansRun, reachInRun } from "./loopback/fetch-route.js";
+import { judgeName, policysDecision, targetsOf, type Verdict } from "./verdict.js";
 
 interface Reach extends EndpointRequest {
   readonly network: CellNetwork;
-  /** A person has approved the name. What is left to decide is its address. */
-  readonly approved?: boolean;
+  /** The rules for which a person has approved the name. What is left to decide is its address. */
+  readonly approved?: readonly RuleRef[];
+  readonly onApproved?: () => void;
   use(route: Authorized<Route>): unknown;
 }
 
-type HeldEndpoint = Reach & Disposable & { readonly way?: Way; readonly failure?: Error };
+type HeldEndpoint = Reach &
+  Disposable & {
+    readonly way?: Way;
+    readonly failure?: Error;
+    /** The verdict that the pipeline went by. */
+    verdict?: Verdict;
+  };
 
 function hasWay<Held extends HeldEndpoint>(held: Held): held is Held & Route {
   return held.way !== undefined;
@@ -40,13 +45,18 @@ function hasWay<Held extends HeldEndpoint>(held: Held): held is Held & Route {
 const unchanged = (): boolean => true;
 
 function question(cell: Cell, { facts, content }: EndpointRequest): Question {
-  const { bytes = 0, sha256 = "", start = new Uint8Array() } = content ?? {};
+  const { sha256 = "", shown = "" } = content ?? {};
   const size = facts.uploadBytes ? `an upload of at least ${facts.uploadBytes} bytes\n` : "";
-  const rest = bytes > start.length ? `\n[and ${bytes - start.length} more bytes]` : "";
-  return {
-    binding: `${JSON.stringify(facts)} ${sha256}`,
-    detail: size + cell.run.witness.scrub(Buffer.from(start).toString()) + rest,
-  };
+  return { binding: `${JSON.stringify(facts)} ${sha256}`, detail: size + cell.run.witness.scrub(shown) };
+}
+
+/** A rule that has begun to ask since the approval, as the one for flows can during a look-up, asks again. */
+function judge(request: Reach): Verdict {
+  const verdict = judgeName(request.network, request);
+  const isApproved = (rule: RuleRef): boolean =>
+    request.approved?.some(({ layer, name }) => layer === rule.layer && name === rule.name) ?? false;
+  if (verdict.decision.effect !== "ask" || !verdict.asking.every(isApproved)) return verdict;
+  return { ...verdict, decision: { ...verdict.decision, effect: "allow" } };
 }
 
 /** The message leaves out the value, which may hold a password. */
@@ -65,8 +75,7 @@ const reachEndpoint: Operation<Reach, HeldEndpoint, unknown> = {
     const way = knownWay(cell, facts.host, proxy);
     if (way) return holdValue({ ...request, way });
     // A look-up already tells the name to the outside, so it waits for the answer to any question.
-    const { effect } = decideName(cell, request);
-    if (effect === "deny" || (effect === "ask" && !request.approved)) return holdValue(request);
+    if (judge(request).decision.effect !== "allow") return holdValue(request);
     // The policy did not choose this proxy, so a name that leads to a private address stays closed through it.
     if (proxy)
       return network.lookUps
@@ -78,20 +87,24 @@ const reachEndpoint: Operation<Reach, HeldEndpoint, unknown> = {
     );
   },
   decide(cell, endpoint) {
-    const named = decideName(cell, endpoint);
-    const answered = endpoint.approved && named.effect === "ask" ? { ...named, effect: "allow" as const } : named;
-    return strictest(answered, endpoint.way && decideWay(cell, endpoint.facts, endpoint.way));
+    const { decision, isOpened } = (endpoint.verdict = judge(endpoint));
+    return strictest(decision, endpoint.way && decideWay(cell, endpoint.facts, endpoint.way, isOpened));
   },
   describe(_cell, { facts, way, logins }) {
     const subject = describeEndpoint(facts, way);
     return logins === undefined ? subject : { ...subject, object: `${subject.object} with ${logins}` };
   },
   question,
+  targets: (_cell, { network, facts, verdict }) => verdict && targetsOf(network, facts, verdict),
   unchanged,
-  perform(cell, endpoint, { approved, signal }) {
-    const { facts, failure } = endpoint;
+  perform(cell, endpoint, { signal }) {
+    const { facts, failure, verdict } = endpoint;
+    endpoint.onApproved?.();
     if (failure) throw failure;
-    if (!hasWay(endpoint)) return submit(cell, reachEndpoint, { ...endpoint, approved }, signal);
+    if (!hasWay(endpoint)) {
+      const named = { ...endpoint, approved: verdict?.asking, isOpened: verdict?.isOpened };
+      return submit(cell, reachEndpoint, named, signal);
+    }
     cell.run.flows.took(cell.policy, { kind: "network", ...facts });
     endpoint.network.noteReached(facts);
     if (facts.scheme === "tcp") cell.survey.loans.noteTunnel(formatAuthority(facts));
@@ -100,23 +113,60 @@ const reachEndpoint: Operation<Reach, HeldEndpoint, unknown> = {
 };
 const reachEndpointAgain = { ...reachEndpoint, routine: true };
 
-/** Calls `use` once the endpoint is authorized. Only a further read from a host that is on record is batched. */
+/** Calls `use` once the endpoint is authorized. A reload ends every question, and the new policy then decides. */
 export async function reach<Result>(
   network: CellNetwork,
   request: EndpointRequest,
   use: (route: Authorized<Route>) => Result,
   signal: AbortSignal,
 ): Promise<Result> {
+  for (;;) {
+    const { version } = network.cell.policy;
+    try {
+      return await reachOnce(network, request, use, signal);
+    } catch (error) {
+      const isVoided = error instanceof Refusal && error.unanswered === "voided";
+      if (!isVoided || network.cell.policy.version === version) throw error;
+    }
+  }
+}
+
+/** Only a further read from a host that is on record is batched. */
+async function reachOnce<Result>(
+  network: CellNetwork,
+  request: EndpointRequest,
+  use: (route: Authorized<Route>) => Result,
+  signal: AbortSignal,
+): Promise<Result> {
   if (meansRun(network, request.facts)) return await submit(network.cell, reachInRun(use), request.facts, signal);
-  const reads = !request.writes && request.facts.method === "GET";
-  const operation = reads && network.hasReached(request.facts) ? reachEndpointAgain : reachEndpoint;
-  return (await submit(network.cell, operation, { ...request, network, use }, signal)) as Result;
+  const { cell } = network;
+  const { facts } = request;
+  const { closedEndpoints } = cell.run;
+  const isQuestion = (): boolean => !request.isOpened && network.answerFor(facts) === "unasked";
+  // Requests for one closed endpoint take turns, so that each question is counted before the next is asked.
+  while (isQuestion() && closedEndpoints.questionAbout(facts)) await closedEndpoints.questionAbout(facts);
+  signal.throwIfAborted();
+  const { version } = cell.policy;
+  const endQuestion = isQuestion() ? closedEndpoints.beginQuestion(facts) : undefined;
+  const reads = !request.writes && facts.method === "GET";
+  const operation = reads && network.hasReached(facts) ? reachEndpointAgain : reachEndpoint;
+  try {
+    return (await submit(
+      cell,
+      operation,
+      { ...request, network, use, onApproved: () => endQuestion?.(true) },
+      signal,
+    )) as Result;
+  } finally {
+    // A question that a reload has ended says nothing about the program.
+    endQuestion?.(cell.policy.version !== version);
+  }
 }
 
 /** Lets a stream that is already open grow into a large upload. */
 export const continueUpload: Operation<EndpointRequest, EndpointRequest & Disposable, void> = {
   resolve: (_cell, request) => holdValue(request),
-  decide: (cell, { facts }) => decideEndpoint(cell.policy, facts),
+  decide: (cell, { facts, isOpened }) => cell.policy.network.decide(facts, isOpened),
   describe: (_cell, { facts }) => describeEndpoint(facts),
   question,
   unchanged,
@@ -131,9 +181,29 @@ function deny(cell: Cell, denial: Decision, subject: Subject): never {
 }
 
 /** Throws unless some request to this host could be allowed. Each request is still decided. */
-export function admit(cell: Cell, facts: EndpointFacts): undefined {
-  const decision = decideEndpoint(cell.policy, facts);
-  if (decision.effect === "deny") deny(cell, decision, describeEndpoint(facts));
+export function admit(network: CellNetwork, to: Authority): undefined {
+  const { cell } = network;
+  const facts = { scheme: "https", ...to } as const;
+  const decision = policysDecision(cell.policy.network, facts);
+  if (decision.effect !== "deny") return;
+  const subject = describeEndpoint(facts);
+  if (!mayBeOpened(network, to)) deny(cell, decision, subject);
+  // No request may follow, and a name can carry data by itself.
+  if (to.port === undefined)
+    cell.run.audit.record({ cell: cell.label, outcome: "noted", subject, rule: decision.rule });
+}
+
+/** A connection is let in, and the question waits for its request. Without the proxy, a name has only the web's ports. */
+function mayBeOpened(network: CellNetwork, { host, port }: Authority): boolean {
+  return (port === undefined ? [80, 443] : [port]).some((port) =>
+    (["https", "tcp"] as const).some((scheme) => network.answerFor({ scheme, host, port }) !== undefined),
+  );
+}
+
+/** Where a cell has hosts, a refused name still gets an address, so that its client is shown the refusal. */
+export async function addressOf(network: CellNetwork, host: string): Promise<{ address?: string }> {
+  const exists = network.cell.policy.network.open || mayBeOpened(network, { host });
+  return { address: exists ? await network.addressOf?.(host) : undefined };
 }
 
 /** Refuses a request that could mean one endpoint to the proxy and another to a server. */

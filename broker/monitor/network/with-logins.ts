@@ -9,8 +9,9 @@ import { Refusal } from "../refusal.js";
 import type { LoginUse } from "../secrets/users-logins.js";
 import { isKeptFromCells } from "../settings/host-file.js";
 import type { CellNetwork } from "./cell-network.js";
-import { decideName, type Destination, type EndpointRequest, type Route } from "./endpoint.js";
+import type { Destination, EndpointRequest, Route } from "./endpoint.js";
 import { reach } from "./reach.js";
+import { needsNobody } from "./verdict.js";
 
 export type PermittedLogins = Pick<Permit, "credentials" | "withheld">;
 type Grant = (route: Authorized<Route>, logins: PermittedLogins) => Permit | undefined;
@@ -94,7 +95,7 @@ export async function reachWithLogins(
   if (!isNeeded || cell.policy.network.lifted(facts).includes("login"))
     return reach(network, { ...request, logins: namesOf(uses) }, withValues, signal);
 
-  const canGoWithout = isRead(request) && decideName(cell, request).effect === "allow";
+  const canGoWithout = isRead(request) && needsNobody(network, request);
   if (canGoWithout && !cell.run.approvals.canAsk()) return sendWithout(unanswered(facts));
 
   let end = (): void => undefined;

@@ -8,14 +8,7 @@ const FIXED_AT_START: Readonly<Record<string, (policy: Policy) => unknown>> = {
   "[devices]": ({ devices }) => devices,
   "[env]": ({ env }) => [env.pass, env.set],
   "[secrets] names and sources": ({ secrets }) => secrets.map(({ name, from }) => [name, from]),
-  "[network] ports and sockets": ({ network: n }) => [
-    n.open,
-    n.addresses,
-    n.names,
-    n.wildcardPorts,
-    n.expose,
-    n.sockets,
-  ],
+  "[network] sockets": ({ network }) => network.sockets,
   "[network] ca": ({ network }) => network.ca,
   "checks on programs that programs start": ({ programs, packages }) => [
     [programs.restricts, programs.forbidden],

@@ -96,7 +96,7 @@ function useOf(
 
 /** The cell's settings: its helper stands wherever the user has one. */
 export function gitLogin({ run, policy }: Cell): ConfigEntry[] {
-  if (!policy.network.open || policy.network.barsLogins) return [];
+  if (policy.network.isCutOff || policy.network.barsLogins) return [];
   const settings = run.usersGit.entriesFor().filter(({ key }) => key.startsWith("credential."));
   // A URL with a password would show it to the cell.
   const helpers = settings.filter(({ key, value }) => value && key.endsWith(".helper") && !/:[^/]*@/.test(key));

@@ -20,8 +20,7 @@ interface WithDescriptors {
 
 /** What is served on one of a cell's listening sockets. */
 export type Service =
-  /** `otherwise` is the address of every other name. Without it, no name exists. */
-  | { readonly kind: "dns"; readonly addresses: readonly (readonly [string, string])[]; readonly otherwise?: string }
+  | { readonly kind: "dns" }
   | { readonly kind: "proxy" | "git" }
   /** `host` is absent at the address that all names share. */
   | { readonly kind: "direct"; readonly host?: string; readonly port: number }
@@ -40,6 +39,8 @@ export interface Commands extends ServerCommands {
   openNetwork: InNetwork & { readonly label: string; readonly roots: string; readonly limits: EgressLimits };
   closeNetwork: InNetwork;
   listen: InNetwork & WithDescriptors & { readonly service: Service };
+  /** Serves one connection that the cell has made to this address of its loopback, until it has closed. */
+  accept: InNetwork & WithDescriptors & { readonly host: string; readonly port: number };
   /** Joins a visitor to a server in the cell, until both have closed. The descriptors are in that order. */
   joinExposed: InNetwork & WithDescriptors & { readonly name: string };
   /** The same for a client in another of the run's cells, with no scan. */
@@ -60,11 +61,14 @@ export interface Endpoint {
   readonly relay?: string;
   readonly unreadable?: string;
   readonly onlyReads?: boolean;
+  readonly isAnnounced?: boolean;
 }
 
 /** What the proxy must know of an endpoint before it scans a request. It permits nothing. */
 export interface Profile {
   readonly isDenied: boolean;
+  /** No rule opens the endpoint, so a request to it is a question for a person, or is refused by their answer. */
+  readonly asks: boolean;
   /** False where a rule leaves TLS unread. */
   readonly inspect: boolean;
   /** Present for a model: the cell's placeholders, by which the proxy tells a foreign credential. */
@@ -103,9 +107,8 @@ export interface Reach extends InNetwork {
   readonly scannedAs?: "egress" | "model-request";
   /** More data will follow, and each chunk of it is announced with `pass`. */
   readonly streams?: boolean;
-  /** The size and digest of what is about to be sent, as far as that is known. `data` is its start. */
-  readonly content?: { readonly bytes: number; readonly sha256: string };
-  readonly data?: Uint8Array;
+  /** The digest of what is about to be sent, as far as that is known. A question has `shown` for it. */
+  readonly content?: { readonly sha256: string; readonly shown: string };
   readonly carried?: readonly Carried[];
 }
 
@@ -120,6 +123,8 @@ export interface Permit {
   readonly credentials: readonly Credential[];
   /** Placeholders of the user's logins that this request goes without, and why. Their headers are left out. */
   readonly withheld?: { readonly placeholders: readonly string[]; readonly reason: string };
+  /** A person has approved it as a write to a route that a group opens for reading. */
+  readonly isApprovedWrite?: boolean;
   /** The server has had one of the user's logins in this run, so any reply of it may hold that. */
   readonly knowsLogin?: boolean;
 }
@@ -129,6 +134,8 @@ type InStream = InNetwork & { readonly ticket: number };
 /** What the proxy may ask the monitor, by name: the arguments, then the result. */
 export interface Requests extends ServerRequests {
   admit: [InNetwork & { readonly host: string; readonly port?: number }, undefined];
+  /** The made-up address of a name. Without one, the name does not exist. */
+  addressOf: [InNetwork & { readonly host: string }, { readonly address?: string }];
   profile: [InNetwork & { readonly facts: Endpoint; readonly login?: string }, Profile];
   /** No permit: the profile that the proxy went by is out of date. */
   reach: [Reach, { readonly permit?: Permit }];

@@ -13,6 +13,8 @@ interface Call {
   reads(text: string): boolean;
 }
 
+const FLUSH_PACKET = Buffer.from("0000");
+
 const GRAPHQL: Call = {
   mediaType: "application/json",
   keys: ["query", "variables", "operationName"],
@@ -48,6 +50,8 @@ function decidingText({ keys, deciding }: Call, json: string): string | undefine
 
 /** `body` is whole. A query in `path` rules a read out, since some servers let it override the body. */
 export function onlyReads(method: string, path: string, headers: IncomingHttpHeaders, body: Uint8Array): boolean {
+  // Before a large push, git tries its login with a list of no commands.
+  if (method === "POST" && /^[^?]*\/git-receive-pack$/.test(path)) return asBuffer(body).equals(FLUSH_PACKET);
   const call = path.endsWith("/graphql") ? GRAPHQL : isLfsBatch(path) ? LFS_BATCH : undefined;
   if (!call || method !== "POST" || path.includes("?") || !isUtf8(body)) return false;
   if (headers["content-type"]?.toLowerCase().replace(/; ?charset=utf-8$/, "") !== call.mediaType) return false;

@@ -14,6 +14,7 @@ import { unreadableFormatIn } from "../detector/unreadable-formats.js";
 import { policyChanged, type ChunkCheck, type Route } from "../network.js";
 import { decoded, filtering, through } from "./body.js";
 import { endToEnd, isConversational, mapValues, publishes } from "./headers.js";
+import { uploadsIn } from "./lfs-batch.js";
 import { isLfsBatch, onlyReads } from "./only-reads.js";
 import { checkBody, type CheckedBody } from "./request-body.js";
 import type { Outgoing, Reply, Upstream } from "./upstream.js";
@@ -128,6 +129,8 @@ async function sendAs(
   const unreadable = !model && body ? unreadableFormatIn(body.known) : undefined;
   if (body) facts = { ...facts, uploadBytes: body.size, relay, unreadable };
   if (body?.isStreamed === false && onlyReads(method, path, headers, body.known)) facts = { ...facts, onlyReads: true };
+  if (body?.isStreamed === false && upstream.lfsUploads.take(facts, body.known))
+    facts = { ...facts, isAnnounced: true };
   const carried = pairs.flatMap((pair) => placeholdersIn(...pair)).slice(0, USERS_LOGIN_LIMITS.perRequest);
   const route = await network.reach(
     {
@@ -197,13 +200,15 @@ async function exchange(
   const cleaner = quotesLogin ? cleaners.ofCompanyProxy(new URL(route.proxy)) : ofSecrets;
   const check = network.chunkCheck(ticket, signal);
   const kept = withheld ? without(withheld.placeholders, headers) : headers;
+  const isBatch = route.isApprovedWrite && isLfsBatch(facts.path ?? "") && body?.isStreamed === false;
+  const batch = isBatch ? uploadsIn(body.known) : undefined;
   const outgoing: Outgoing = {
     method: request.method,
     path: facts.path ?? "/",
     headers: {
       host: hostHeader(request.origin, request.headers.host),
       ...(hasSecrets ? mapValues(kept, (key, value) => inject(credentials, key, value)) : kept),
-      ...(cleaner && { "accept-encoding": "identity" }),
+      ...((cleaner ?? batch) && { "accept-encoding": "identity" }),
       ...(request.webSocket && { connection: "Upgrade", upgrade: "websocket" }),
     },
     body: body?.open(check, () => network.release(ticket)),
@@ -227,6 +232,7 @@ async function exchange(
   const [sent = "", written = ""] = [outgoing.headers.authorization, headers.authorization];
   if (sent !== written && isLfsBatch(outgoing.path) && basicPair(sent) !== undefined)
     reply = cleanReply(reply, request.method, echoCleaner(sent, written));
+  if (batch && reply.status === 200) reply = { ...reply, body: upstream.lfsUploads.noteReply(batch, reply.body) };
   // An error comes from the server, not from the model, and may quote the key.
   const isFromModel = isModel && hasSecrets && reply.status === 200;
   const cleaned = cleanReply(reply, request.method, isFromModel ? cleaners.ofModels : cleaner);
@@ -242,7 +248,7 @@ function without(placeholders: readonly string[], headers: IncomingHttpHeaders):
 
 /** Rebuilt from what was decided. Only `localhost` keeps its spelling, since local servers often require it. */
 function hostHeader({ scheme, host, port }: Origin, written = ""): string {
-  const name = /^localhost(:|$)/.test(written) && host === "127.0.0.1" ? "localhost" : host;
+  const name = /^localhost(:|$)/.test(written) && (host === "127.0.0.1" || host === "::1") ? "localhost" : host;
   return formatAuthority({ host: name, port: port === DEFAULT_PORTS[scheme] ? undefined : port });
 }
 

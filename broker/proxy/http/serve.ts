@@ -6,7 +6,7 @@ import type { Socket } from "node:net";
 import { formatAuthority, parseAuthority } from "../../../policy/decide/address.js";
 import { CellwardError, messageOf } from "../../protocol/errors.js";
 import { NetworkError, RecordedRefusal } from "../../protocol/proxy/errors.js";
-import type { Egress, Target } from "../egress.js";
+import { meantAt, type Egress, type Target } from "../egress.js";
 import { explained } from "../monitor.js";
 import type { Network } from "../network.js";
 import { DEFAULT_PORTS, sendHttp, type HttpRequest, type Origin } from "./send.js";
@@ -47,7 +47,8 @@ async function parseRequest(egress: Egress, entrance: Entrance, request: Incomin
   );
   const names = written.map((text) => {
     if (egress.lastAuthority?.text !== text) egress.lastAuthority = { text, parsed: parseAuthority(text) };
-    return egress.lastAuthority.parsed;
+    const { parsed } = egress.lastAuthority;
+    return parsed && { ...parsed, host: meantAt(target, parsed.host, text) };
   });
   const host = target?.host ?? names[0]?.host;
   const port = target?.port ?? names[0]?.port ?? DEFAULT_PORTS[scheme];

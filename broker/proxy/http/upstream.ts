@@ -10,6 +10,7 @@ import type { Profile } from "../../protocol/proxy/messages.js";
 import { remembered } from "../../protocol/remembered.js";
 import type { Network, Route } from "../network.js";
 import { Dialer, proxyHeaders } from "../tls/dial.js";
+import { LfsUploads } from "./lfs-uploads.js";
 
 export interface Outgoing {
   readonly method: string;
@@ -45,6 +46,7 @@ export class Upstream {
   readonly dialer: Dialer;
   /** The last profile of each origin that is open and no model. */
   readonly profiles = new Map<string, Profile>();
+  readonly lfsUploads = new LfsUploads();
   readonly #pools = new Map<string, http.Agent>();
   readonly #sessions = new Map<string, Promise<ClientHttp2Session | undefined>>();
 

@@ -65,7 +65,8 @@ export class Dialer {
       rejectUnauthorized: true,
       checkServerIdentity: (_name, certificate) => {
         const mismatch = tls.checkServerIdentity(host, certificate);
-        return mismatch && host === "127.0.0.1" ? tls.checkServerIdentity("localhost", certificate) : mismatch;
+        const isLocalhost = host === "127.0.0.1" || host === "::1";
+        return mismatch && isLocalhost ? tls.checkServerIdentity("localhost", certificate) : mismatch;
       },
     });
     const failure = `no verified TLS connection to ${host} (a private CA belongs in network.ca)`;

@@ -18,6 +18,7 @@ async function withLogin(t, asks, { answers = [], rules = () => "", narrow, isAd
   const { run } = gate.cell;
   const asked = [];
   run.approvals = {
+    ...run.approvals,
     canAsk: () => answers.length > 0,
     async ask({ subject, rule }) {
       if (answers.length === 0) return "unreachable";

@@ -10,7 +10,7 @@ const slow = { skip: !ALL_COMBINATIONS };
 const fakeJdk = (home) =>
   `mkdir -p ${home}/{bin,lib/security}; touch ${home}/{bin/java,lib/modules}; echo own > ${home}/lib/security/cacerts`;
 
-test("each JDK's roots are covered in a cell with a network, but not in the workspace", async (t) => {
+test("each JDK's roots are covered in a command's cell, but not in the workspace", async (t) => {
   const setup = `${["~/sdk/21", "~/other/17", "jdk"].map(fakeJdk).join("\n")}
     mkdir ~/maven ~/maven/{bin,boot,conf,conf/logging}; echo "$DECOY" > ~/maven/conf/private.xml`;
   const world = await makeWorld(t, { setup });
@@ -31,7 +31,8 @@ test("each JDK's roots are covered in a cell with a network, but not in the work
   const authority = fs.readFileSync(`${home}/.local/state/cellward/authority-v1.pem`);
   for (const pem of [authority, fs.readFileSync(ca.file)])
     assert.ok(Buffer.from(onPath, "base64").includes(new X509Certificate(pem).raw));
-  assert.deepEqual((await read([])).slice(0, 3), [own, own, own]);
+  // With no rule too, since a person can open a host at any time.
+  assert.ok(Buffer.from((await read([]))[0], "base64").includes(new X509Certificate(authority).raw));
 });
 
 const pom = (name, more = "") =>

@@ -16,7 +16,6 @@ for (const user of USERS)
     assert.match(output, /^000 HTTP\/1.1 403[^]*refused to send GET http:\/\/127.0.0.1:\d+\/x\n +rule .*\n.*allow/);
     assert.deepEqual(web.seen, []);
     assert.match(JSON.stringify(await world.log()), new RegExp(`${web.authority}/x`));
-    assert.equal(fs.existsSync(`${foldersOf(world.env).state}/authority-v1.pem`), false);
     assert.equal(passed(await world.host(`curl -s ${web.url}`)), "ok\n");
   });
 

@@ -10,7 +10,8 @@ import { reservePort } from "../../../dist/broker/monitor/network/reserved-ports
 import { reply } from "../../../dist/broker/proxy/dns/dns.js";
 import { foldersOf } from "../../../dist/broker/protocol/folders.js";
 import { startDaemon } from "../../support/daemon.js";
-import { makeWorld, USERS } from "../../support/world.js";
+import { makeWorld, until, USERS } from "../../support/world.js";
+import { withAnswers } from "../logins/forge.js";
 import { CURL, listen, NO_PROXY_VARIABLES, passed, privateCa, webServer } from "./servers.js";
 
 assert.deepEqual(Object.keys(os.networkInterfaces()), ["lo"], "these tests need a network of their own");
@@ -90,6 +91,54 @@ test("a name that asks is looked up only after the answer, and a secret needs TL
   assert.equal(passed(await waiting), "ok\nok\nok\n");
   assert.match(plain.seen[1].headers.authorization, /placeholder/);
   assert.equal(secure.seen[0].headers.authorization, world.decoy);
+});
+
+test("a closed name is one question, and is looked up only after a yes", async (t) => {
+  const { world, ca, policy, lookedUp } = await setUp(t);
+  const [web, inner] = [
+    await webServer(t, { port: 443, tls: ca.tls }),
+    await webServer(t, { host: "127.0.0.2", port: 80 }),
+  ];
+  const script = `${CURL} status https://a.example.test; status https://no.example.test; status http://rebound.example.test
+    status https://${world.decoy}.example.test; status https://denied.example.test
+    status https://registry.npmjs.org/left-pad
+    node -e 'fetch("https://b.example.test").then((r) => console.log(r.status))'`;
+  const result = await withAnswers(world, script, {
+    flags: policy(`deny = ["denied.example.test"]`),
+    answer: (text) => (/no\.example|npmjs/.test(text) ? "deny" : "approve"),
+  });
+  assert.equal(passed(result), "200 403 403 000 000 403 200\n");
+  assert.deepEqual(
+    result.asked.map((line) => /\/\/(\w+)/.exec(line)[1]),
+    ["a", "no", "rebound", "registry", "b"],
+  );
+  assert.deepEqual(lookedUp(), ["a.example.test", "b.example.test", "rebound.example.test"]);
+  assert.deepEqual([web.seen.length, inner.seen.length], [2, 0]);
+  // Both the question and the refusal offer the group.
+  assert.equal(result.stderr.match(/group "npm"[^]*?cellward policy allow network.groups npm --policy/g).length, 2);
+  assert.ok(!`${result.stderr}${JSON.stringify(await world.log())}`.includes(world.decoy));
+});
+
+test("names that the policy gets later work in a cell that started with no network", async (t) => {
+  const { world, ca, policy } = await setUp(t);
+  for (const port of [443, 8443]) await webServer(t, { port, tls: ca.tls });
+  await listen(
+    t,
+    net.createServer((socket) => socket.end("ready\n")),
+    5432,
+  );
+  const script = `${CURL} ${NO_PROXY_VARIABLES}
+    all() { for url in https://{a.example.test,b.example.test:8443,c.example.test}; do status $url; done
+      cat < /dev/tcp/db.example.test/5432 || echo closed; }
+    all; read; all`;
+  const argv = ["run", "--ask", "deny", ...policy(""), "--", "bash", "-ec", script];
+  const { child, output, done } = world.startCellward(argv, { keepInput: true });
+  await until(() => output.stdout.includes("\n"), "the first tries");
+  policy(`allow = ["a.example.test", "*.example.test:8443", "db.example.test:5432"]`);
+  await until(() => output.stderr.includes("reloaded"), "the reload");
+  child.stdin.end("\n");
+  assert.equal(passed(await done), "000 000 000 closed\n200 200 403 ready\n");
+  assert.doesNotMatch(output.stderr, /needs a restart/);
 });
 
 test("a company proxy carries what is allowed, under its own credential", async (t) => {

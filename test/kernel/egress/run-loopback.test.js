@@ -252,7 +252,7 @@ print({attempt(port) for port in ports})`,
   // The model is told too, and the remedy works for its next command.
   const web = await webServer(t);
   const tools = toolsOf(await connectTools(world, { flags }));
-  const [, remedy] = /add (".*") to \[network\] allow/.exec(await tools.run(`curl -s localhost:${web.port}`));
+  const [, remedy] = /add (".*") to network\.allow/.exec(await tools.run(`curl -s localhost:${web.port}`));
   await until(() => tools.output.stderr.includes(remedy), "the message to the person");
   world.policy(`[network]\nallow = [${remedy}]`);
   await until(() => tools.output.stderr.includes("the policy was reloaded"), "the reload");

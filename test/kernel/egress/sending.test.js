@@ -5,25 +5,30 @@ import fs from "node:fs";
 import net from "node:net";
 import test from "node:test";
 import { makeWorld, USERS } from "../../support/world.js";
+import { withAnswers } from "../logins/forge.js";
 import { CURL, listen, passed, privateCa, webServer } from "./servers.js";
 
 const ORIGIN = "git clone -q --bare . ../origin.git && git -C ../origin.git config http.receivepack true";
 const COMMIT = "git -c user.name=Dev -c user.email=dev@example.test commit -q --allow-empty -m second";
 
-async function cloneThenPush(world, url, flags) {
+/** Gives the question about the push. */
+async function cloneThenPush(world, url, flags, change = "") {
   const pushed = async () => passed(await world.host("git -C ../origin.git log -1 --format=%s"));
-  const script = `git clone -q ${url} /tmp/copy; cd /tmp/copy; cat src/a.txt; ${COMMIT}; git push -q origin main`;
+  const script = `git clone -q ${url} /tmp/copy; cd /tmp/copy; cat src/a.txt; ${change}
+    ${COMMIT}; git push -q origin main`;
   const refused = await world.inCell(script, { flags: [...flags, "--ask", "deny"] });
   assert.equal(refused.stdout, "hello\n", refused.stderr);
   assert.match(refused.stderr, /network\/push/);
   assert.equal(await pushed(), "first\n");
   const waiting = world.inCell(script, { flags: [...flags, "--ask", "wait"] });
-  passed(await world.cellward(["approvals", "approve", String((await world.pendingApproval()).id)]));
+  const question = await world.pendingApproval();
+  passed(await world.cellward(["approvals", "approve", question.id]));
   passed(await waiting);
   assert.equal(await pushed(), "second\n");
+  return question;
 }
 
-test("git clones over HTTPS, and a push asks once", async (t) => {
+test("git clones over HTTPS, and a large push asks once, with its refs", async (t) => {
   const world = await makeWorld(t, { setup: ORIGIN });
   const ca = await privateCa(world);
   const answer = ({ method, url, headers, body }, response) => {
@@ -51,11 +56,17 @@ test("git clones over HTTPS, and a push asks once", async (t) => {
     });
   };
   const forge = await webServer(t, { tls: ca.tls, answer });
-  await cloneThenPush(
+  const { detail, covers } = await cloneThenPush(
     world,
     `${forge.url}/origin.git`,
     world.policy(`[network]\nallow = ["${forge.authority}"]\nca = ["${ca.file}"]`),
+    "head -c 1500000 /dev/urandom > large; git add large",
   );
+  assert.match(
+    detail,
+    /^an upload .*\nupdate refs\/heads\/main from \w{12} to \w{12}\n\[and \d+ bytes of git objects\]$/,
+  );
+  assert.deepEqual(covers, []);
 });
 
 test("git works over SSH with a key that stays outside, and nothing else runs there", async (t) => {
@@ -89,6 +100,17 @@ test("git works over SSH with a key that stays outside, and nothing else runs th
   assert.match((await world.inCell(`git ls-remote ${url}`, { flags })).stderr, /Host key verification failed/);
   world.write(`${ssh}/known_hosts`, `[127.0.0.1]:${port} ${fs.readFileSync(`${ssh}/host.pub`)}`);
   await cloneThenPush(world, url, flags);
+
+  // With no rule it is one question, and a rule from that answer does not cover a push.
+  const closed = await withAnswers(world, `git ls-remote ${url}; git ls-remote ${url}; git push -q ${url} main:other`, {
+    flags: [],
+    answer: (text) => (text.includes("network/closed") ? "approve --for run" : "approve"),
+  });
+  assert.match(passed(closed), /refs\/heads\/main/);
+  assert.deepEqual(
+    closed.asked.map((line) => line.split(" ")[1]),
+    ["git-upload-pack", "git-receive-pack"],
+  );
 
   const script = `! cat ${ssh}/id_ed25519; git ls-remote --upload-pack='touch ${world.home}/ran;' ${url}`;
   assert.match((await world.inCell(script, { flags })).stderr, /only git's fetch and push/);
@@ -132,7 +154,7 @@ test("a large upload asks, whether or not its size is told", async (t) => {
   const flags = world.policy(`[network]\nallow = ["${web.authority}"]`);
   const waiting = world.inCell(`curl -sS -T - ${web.url} < big`, { flags: [...flags, "--ask", "wait"] });
   const { id, detail } = await world.pendingApproval();
-  assert.match(detail, /\n\[and \d+ more bytes\]$/);
+  assert.match(detail, /^an upload of at least \d+ bytes\n\[\d+ bytes that are not text, NOT SHOWN\]$/);
   passed(await world.cellward(["approvals", "approve", id]));
   assert.equal(passed(await waiting), "ok\n");
   assert.equal(web.seen.at(-1).body.length, 6_000_000);

@@ -6,7 +6,7 @@ import http from "node:http";
 import net from "node:net";
 import { listen, privateCa, webServer } from "../egress/servers.js";
 
-const NAMES = ["github.com", "api.github.com", "forge.test", "other.test"];
+const NAMES = ["codeberg.org", "github.com", "api.github.com", "forge.test", "other.test"];
 const LFS = "application/vnd.git-lfs+json";
 
 const json = (response, status, value, type = "application/json") =>
@@ -47,7 +47,7 @@ function serveLfs(objects, { method, url, headers, body }, response) {
   const { operation, objects: wanted } = JSON.parse(body);
   const action = ({ oid, size }) => {
     const link = {
-      href: `https://${headers.host}${base}/objects/${oid}`,
+      href: `https://${headers.host}${base}/objects/${oid}${operation === "upload" ? `/${size}` : ""}`,
       header: { Authorization: headers.authorization },
     };
     return { oid, size, authenticated: true, actions: { [operation]: link } };
@@ -101,13 +101,19 @@ export async function startForge(t, world, logins) {
   };
 }
 
-/** Runs a script in a cell, and answers each question by `answer`. The result also has the questions' `asked` lines. */
-export async function withAnswers(world, script, { flags, answer = "approve", ...options }) {
+/**
+ * Runs a script in a cell. `answer` is what follows `approvals` for each question, or makes that from the question's
+ * text. The result also has the questions' `asked` lines.
+ */
+export async function withAnswers(world, script, { flags = [], answer = "approve", ...options } = {}) {
   const run = world.startCellward(["run", "--ask", "wait", ...flags, "--", "bash", "-ec", script], options);
   const answered = new Set();
   run.child.stderr.on("data", () => {
-    for (const [, id] of run.output.stderr.matchAll(/approvals approve (\w+)`/g))
-      if (answered.size < answered.add(id).size) void world.cellward(["approvals", answer, id]);
+    for (const [text, id] of run.output.stderr.matchAll(/cellward: approval (\w+)\n[^]*?approvals approve \1`/g)) {
+      if (answered.size === answered.add(id).size) continue;
+      const words = typeof answer === "string" ? answer : answer(text);
+      void world.cellward(["approvals", ...words.split(" "), id]);
+    }
   });
   const result = await run.done;
   return { ...result, asked: Array.from(result.stderr.matchAll(/ asks to (.*)/g), ([, line]) => line) };

@@ -138,6 +138,33 @@ for (const user of ALL_COMBINATIONS ? AS_SELF : [])
     assert.equal(forge.objects.size, 1);
   });
 
+test("with the group, one question covers the objects of a Git LFS batch, and nothing else", async (t) => {
+  const setup = `${STORE.replace("forge.test", "codeberg.org")}; git lfs install; git lfs track '*.bin'
+    git remote add origin https://codeberg.org/org/private.git
+    for name in one two three; do echo $name > $name.bin; done; git add -A; git commit -qm assets`;
+  const { world, forge } = await withForge(t, setup);
+  const script = String.raw`git lfs push origin main
+    lfs=https://codeberg.org/org/private.git/info/lfs/objects; oid=$(echo four | sha256sum | cut -c-64)
+    send() { curl -so /dev/null -w '%{http_code} ' -u cellward:$password "$@"; }
+    password=$(printf 'protocol=https\nhost=codeberg.org\n\n' | git credential fill | sed -n 's/^password=//p')
+    send -H content-type:application/vnd.git-lfs+json $lfs/batch \
+      -d '{"operation":"upload","objects":[{"oid":"'$oid'","size":5}]}'
+    put() { echo $1 | send -X PUT --data-binary @- $2/$oid/5; }
+    put five $lfs; put four $(echo $lfs | sed s/org.private/team\\/private/); put four $lfs; put four $lfs`;
+  const result = await withAnswers(world, script, {
+    flags: forge.policy('groups = ["codeberg"]\nlift.login = ["codeberg.org"]'),
+    answer: (text) => (text.includes("objects/batch") ? "approve" : "deny"),
+  });
+  // Other content, another place and a second upload each ask.
+  assert.match(passed(result), /200 403 403 200 403 $/);
+  assert.match(result.stderr, /upload of these 3 objects, of 14 bytes in all/);
+  assert.deepEqual(
+    result.asked.map((line) => line.split(" ")[1]),
+    ["POST", "POST", "PUT", "PUT", "PUT"],
+  );
+  assert.equal(forge.objects.size, 4);
+});
+
 const OTHER_PLACES = {
   "git's cache": String.raw`git config --global credential.helper 'cache --timeout 30'
     printf 'protocol=https\nhost=forge.test\nusername=dev\npassword=%s\n' $DECOY | git credential approve >/dev/null 2>&1`,

@@ -2,13 +2,12 @@
 // The proxy names a cell only by a handle that the monitor gave it, and gets no more than that cell's policy
 // allows. No request names a file, starts a program of its choice, or answers a question.
 import { z } from "zod";
-import { PROXY_LIMITS } from "../../../protocol/limits.js";
 import { LOGIN_STEPS } from "../../../protocol/proxy/login.js";
 import { CellNetwork } from "../../network/cell-network.js";
 import { awaitSsh, startSsh } from "../../network/git-ssh.js";
 import { connectHostSocket } from "../../network/host-socket.js";
 import { certificateFor, connect, pass, permit, profileOf } from "../../network/permits.js";
-import { admit, refuseAmbiguous } from "../../network/reach.js";
+import { addressOf, admit, refuseAmbiguous } from "../../network/reach.js";
 import type { RequestName } from "../../requests.js";
 import { beginLoginStep, endLoginStep } from "../../secrets/login/exchange.js";
 import { entry, type Caller, type Entry, type Table } from "./entry.js";
@@ -26,9 +25,10 @@ function forCell<Shape extends z.ZodRawShape, Result>(
 
 export const PROXY_REQUESTS: Table<RequestName<"proxy">> = {
   // Questions that permit nothing.
-  admit: forCell({ host, port: port.optional() }, ({ cell }, asked) =>
-    admit(cell, { scheme: "https", host: asked.host, port: asked.port }),
+  admit: forCell({ host, port: port.optional() }, (network, asked) =>
+    admit(network, { host: asked.host, port: asked.port }),
   ),
+  addressOf: forCell({ host }, (network, asked) => addressOf(network, asked.host)),
   profile: forCell({ facts: endpoint, login: longText.optional() }, profileOf),
 
   // A request passes the pipeline, and its permit is then good for a connection to that one address.
@@ -38,11 +38,7 @@ export const PROXY_REQUESTS: Table<RequestName<"proxy">> = {
       writes: z.boolean(),
       scannedAs: z.enum(["egress", "model-request"]).optional(),
       streams: z.boolean().optional(),
-      content: z.object({ bytes: count, sha256: z.hash("sha256") }).optional(),
-      data: z
-        .instanceof(Uint8Array)
-        .refine((data) => data.length <= PROXY_LIMITS.previewBytes)
-        .optional(),
+      content: z.object({ sha256: z.hash("sha256"), shown: text }).optional(),
       carried: carried.optional(),
     },
     (network, asked, { signal }) => permit(network, asked, signal()),

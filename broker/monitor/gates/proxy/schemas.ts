@@ -28,6 +28,7 @@ const request = z.strictObject({
   relay: word.optional(),
   unreadable: word.optional(),
   onlyReads: z.boolean().optional(),
+  isAnnounced: z.boolean().optional(),
 });
 
 export const endpoint = z.discriminatedUnion("scheme", [request, tunnel]);

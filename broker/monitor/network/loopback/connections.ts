@@ -50,6 +50,14 @@ export class Connections {
     await session.call("joinExposed", { network: handle, name, descriptors: handOver(client, server) });
   }
 
+  /** Owns `client`. The proxy serves it as it does a port that a rule gives to the host, so each request is decided. */
+  forwardToHost(from: Member, client: Descriptor, { host, port }: LoopbackAddress): void {
+    this.admit(client, async () => {
+      const { session, handle } = await from.network();
+      await session.call("accept", { network: handle, host, port, descriptors: handOver(client) });
+    });
+  }
+
   /** Owns `client`, which has connected to a forwarder in the cell `from`. */
   forward(from: Member, client: Descriptor, to: LoopbackAddress): void {
     // Commands and their agent share files, so nothing leaves them this way. A hosted server has hosts of its own.

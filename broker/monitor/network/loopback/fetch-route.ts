@@ -2,14 +2,16 @@
 import type { Descriptor } from "../../../../native/binding/descriptor.js";
 import { LOOPBACK_HOSTS } from "../../../../native/binding/tcp.js";
 import { formatAuthority } from "../../../../policy/decide/address.js";
-import { CLOSED } from "../../../../policy/decide/endpoint.js";
+import { CLOSED, isClosed } from "../../../../policy/decide/endpoint.js";
 import { builtIn, type Decision } from "../../../../policy/model/decision.js";
+import { remedyToAdd } from "../../../../policy/model/remedy.js";
 import { NetworkError } from "../../../protocol/proxy/errors.js";
 import type { Authorized } from "../../authorized.js";
 import type { Run } from "../../context.js";
 import { holdValue, NEVER_ASKS, type Operation } from "../../operation.js";
 import type { CellNetwork } from "../cell-network.js";
 import { describeEndpoint, type Destination, type Route } from "../endpoint.js";
+import { policysDecision } from "../verdict.js";
 import { RUNS_SERVER } from "./connections.js";
 
 /** `host` is normalised. A server often prints its address as 0.0.0.0. */
@@ -24,12 +26,17 @@ export function isRunsServer({ reachesRun, cell: { run } }: CellNetwork, { host,
 /** Also where nothing listens yet and no rule names the host's port, so that the refusal can speak of both. */
 export function meansRun(network: CellNetwork, facts: Destination): boolean {
   if (!network.reachesRun || !namesLoopback(facts.host)) return false;
-  return isRunsServer(network, facts) || network.cell.policy.network.decide(facts).rule === CLOSED.rule;
+  if (isRunsServer(network, facts)) return true;
+  const { policy, run } = network.cell;
+  if (!isClosed(policysDecision(policy.network, facts))) return false;
+  const answer = network.answerFor(facts);
+  return answer === undefined || (answer === "unasked" && !run.loopback.hostListensAt(facts));
 }
 
 function nothingListens({ port }: Destination): Decision {
   const reason = `No command of this run listens on port ${port}, and no rule opens that port of the host.`;
-  const remedy = `start the server, or wait for it; for one on the host, add "127.0.0.1:${port}" to [network] allow`;
+  const lead = "start the server, or wait for it; for one on the host";
+  const remedy = remedyToAdd("network.allow", `127.0.0.1:${port}`, lead);
   return builtIn("deny", CLOSED.rule.name, reason, remedy);
 }
 

@@ -1,4 +1,4 @@
-// The monitor's listeners in one cell that stand for servers in other cells of the run.
+// The monitor's listeners in one cell that stand for servers elsewhere: in other cells of the run, or on the host.
 import type { SpawnedCell } from "../../../../cell-launcher/plan/spec.js";
 import { whenReadable, type Descriptor } from "../../../../native/binding/descriptor.js";
 import { Owner } from "../../../../native/binding/owner.js";
@@ -39,8 +39,12 @@ export class Forwarders implements Disposable {
     if (this.#open.size > LOOPBACK_LIMITS.forwardersPerCell) this.#close(oldest);
   }
 
+  close(address: LoopbackAddress): void {
+    this.#close(formatAuthority(address));
+  }
+
   closePort(port: number): void {
-    for (const host of LOOPBACK_HOSTS) this.#close(formatAuthority({ host, port }));
+    for (const host of LOOPBACK_HOSTS) this.close({ host, port });
   }
 
   #close(key: string): void {

@@ -14,22 +14,27 @@ export interface Reached {
   readonly member: Member;
 }
 
+type Forward = (client: Descriptor, to: LoopbackAddress) => void;
+
 export class Member implements Disposable {
   readonly cell: Cell;
   readonly role: Joining["role"];
   readonly network: Joining["network"];
   readonly servers = new CellServers();
   readonly forwarders: Forwarders;
+  /** To ports of the host that the cell did not start with. They give way to any server of the run's. */
+  readonly hostForwarders: Forwarders;
   readonly #spawned: SpawnedCell;
   readonly #proxyPorts: readonly HostAndPort[];
 
-  constructor(joining: Joining, forward: (client: Descriptor, to: LoopbackAddress) => void) {
+  constructor(joining: Joining, forward: Forward, forwardToHost: Forward) {
     this.cell = joining.cell;
     this.role = joining.role;
     this.network = joining.network;
     this.#spawned = joining.spawned;
     this.#proxyPorts = joining.proxyPorts.filter(({ host }) => LOOPBACK_HOSTS.some((usual) => usual === host));
     this.forwarders = new Forwarders(joining.spawned, forward);
+    this.hostForwarders = new Forwarders(joining.spawned, forwardToHost);
   }
 
   get isCommand(): boolean {
@@ -49,7 +54,7 @@ export class Member implements Disposable {
       try {
         using owner = new Owner();
         const socket = owner.own(await this.#spawned.tcpSocket(host));
-        if (this.forwarders.has({ host, port })) continue;
+        if (this.forwarders.has({ host, port }) || this.hostForwarders.has({ host, port })) continue;
         connectOn(socket, { host, port });
         owner.move();
         return socket;
@@ -62,6 +67,7 @@ export class Member implements Disposable {
 
   [Symbol.dispose](): void {
     this.forwarders[Symbol.dispose]();
+    this.hostForwarders[Symbol.dispose]();
     this.servers[Symbol.dispose]();
   }
 }

@@ -3,10 +3,12 @@
 // a forwarder at that port in the caller's namespace. It connects what arrives there to the server, and the proxy
 // carries the bytes. No cell ever holds a socket of another's namespace.
 import type { Descriptor } from "../../../../native/binding/descriptor.js";
-import type { LoopbackAddress } from "../../../../native/binding/tcp.js";
+import { LOOPBACK_HOSTS, type LoopbackAddress } from "../../../../native/binding/tcp.js";
+import type { HostAndPort } from "../../../../policy/model/policy.js";
 import type { Cell, Joining, Loopback, Run } from "../../context.js";
 import type { Refusal } from "../../refusal.js";
-import { ClosedPorts } from "./closed-ports.js";
+import { givesToHost } from "../layout.js";
+import { ClosedPorts, hasAddedRule } from "./closed-ports.js";
 import { Connections } from "./connections.js";
 import type { ExposedPorts } from "./expose.js";
 import { Member, reachNewest } from "./member.js";
@@ -29,7 +31,11 @@ export class RunLoopback implements Loopback {
   }
 
   join(joining: Joining): Disposable {
-    const member: Member = new Member(joining, (client, to) => this.#connections.forward(member, client, to));
+    const member: Member = new Member(
+      joining,
+      (client, to) => this.#connections.forward(member, client, to),
+      (client, to) => this.#connections.forwardToHost(member, client, to),
+    );
     this.#members.set(member.cell, member);
     return {
       [Symbol.dispose]: () => {
@@ -56,6 +62,10 @@ export class RunLoopback implements Loopback {
     return this.#commands().some((member) => member.leadsToHost(port));
   }
 
+  hostListensAt({ host, port }: HostAndPort): boolean {
+    return this.#closedPorts.hostListensAt(port).some((one) => one === host);
+  }
+
   async connectToCommand(to: LoopbackAddress): Promise<Descriptor | undefined> {
     return (await reachNewest(this.#commands(), to))?.socket;
   }
@@ -67,14 +77,31 @@ export class RunLoopback implements Loopback {
     // No command may take the place of a server that an agent or a hosted server has run for itself.
     const isOwn = member.isCommand ? member.servers.hostsOn(port).length > 0 : member.servers.hasEverUsed(port);
     if (isOwn) return undefined;
+    const { forwarders, hostForwarders } = member;
     if (this.isServed(port)) {
-      if (member.forwarders.has(to) || !isTcp()) return undefined;
-      return member.forwarders.open(to).catch(() => undefined);
+      hostForwarders.closePort(port);
+      if (forwarders.has(to) || !isTcp()) return undefined;
+      return forwarders.open(to).catch(() => undefined);
     }
-    member.forwarders.closePort(port);
-    if (member.isCommand && !this.#portsEverServed.has(port) && !this.isExposedAt(port) && isTcp())
-      this.#closedPorts.explain(cell, port);
+    forwarders.closePort(port);
+    if (member.role === "server" || this.isExposedAt(port) || !isTcp()) return undefined;
+    if (this.#meansHost(member, to))
+      return hostForwarders.has(to) ? undefined : hostForwarders.open(to).catch(() => undefined);
+    hostForwarders.close(to);
     return undefined;
+  }
+
+  /** For a port on which nothing in the run listens. */
+  #meansHost({ cell, isCommand }: Member, to: LoopbackAddress): boolean {
+    const { port } = to;
+    const isWaitedFor = this.#portsEverServed.has(port);
+    const open = LOOPBACK_HOSTS.filter(
+      (host) =>
+        givesToHost(cell.policy.network, { host, port }) || (!isWaitedFor && hasAddedRule(cell, { host, port })),
+    );
+    // A client that tries both addresses of `localhost` is to find the one that is open, and not a question.
+    if (open.length > 0) return open.includes(to.host);
+    return isCommand && !isWaitedFor && this.#closedPorts.isQuestion(cell, to);
   }
 
   prepareBind(cell: Cell, port: number): boolean {
@@ -83,6 +110,7 @@ export class RunLoopback implements Loopback {
     const isTaken = (other: Member): boolean => other !== member && other.servers.hostsOn(port).length > 0;
     if (member.isCommand && this.#commands().some(isTaken)) return false;
     member.forwarders.closePort(port);
+    member.hostForwarders.closePort(port);
     return true;
   }
 
