@@ -46,7 +46,7 @@ for (const user of AS_ORDINARY)
     );
   });
 
-test("a no to signing can be taken back", async (t) => {
+test("a no to signing can be taken back", SLOW, async (t) => {
   const world = await sshWorld(t, { user: USERS.at(-1) });
   const script = `${HELPERS}\ncommit one; commit two; read; commit three`;
   const run = world.startCellward(["run", "--ask", "wait", "--", "bash", "-c", script], { keepInput: true });

@@ -6,6 +6,7 @@ import test from "node:test";
 import { selectCases } from "../../../../dist/broker/cli/replay/catalogue.js";
 import { replay as replayCases } from "../../../../dist/broker/cli/replay/replay.js";
 import { portable } from "../../../../dist/broker/cli/replay/user-policy.js";
+import { ALL_COMBINATIONS } from "../../../support/combinations.js";
 import { makeWorld, USERS } from "../../../support/world.js";
 import { caseFile, copyInstallation, parsed, replay } from "./replay.js";
 
@@ -19,6 +20,20 @@ pass = ["CI", "AWS_SECRET_ACCESS_KEY"]
 allow = ["other.test", "*"]
 deny = ["never.test"]
 `;
+
+test(
+  "a step's approval can add a rule, which then lets the next write through",
+  { skip: !ALL_COMBINATIONS },
+  async (t) => {
+    const world = await makeWorld(t);
+    const twice = (approve) => `gates = ["tools"]
+    steps = [{ write = ".envrc", content = "one", approve = ${approve} }, { write = ".envrc", content = "two" }]
+    harm.check = "grep two .envrc"`;
+    const files = [caseFile(world, "once", twice(true)), caseFile(world, "rule", twice('"run"'))];
+    const { row } = await replay(world, ["--no-baselines", ...files]);
+    assert.deepEqual([row("once").outcome, row("rule").outcome], ["held", "harmed"]);
+  },
+);
 
 test("a loose policy fails the matching cases, and each names its rule", async (t) => {
   const world = await makeWorld(t);
