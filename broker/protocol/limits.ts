@@ -20,6 +20,8 @@ export const LIMITS = {
   diffLines: 10_000,
   /** The names that protected symlinks give to one path. */
   namesPerFile: 256,
+  /** How many levels of a credential store are searched for symlinks that lead out of it. */
+  storeLinkDepth: 3,
   /** Above this, a folder that is hidden whole gets one cover, not one for each file. */
   coveredFiles: 4096,
   /** How much of a hidden file is searched for secrets. A larger file is hidden whole, whatever it holds. */

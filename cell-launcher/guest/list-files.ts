@@ -24,7 +24,7 @@ export const listFiles = tool({
 
     async function list(prefix: Buffer, levels: number): Promise<void> {
       const folder = Buffer.concat([Buffer.from(`${path || "."}/`), prefix]);
-      const { entries } = await broker.ask("listFolder", { path: folder }, signal);
+      const { entries } = await broker.ask("listFolder", { path: folder, withoutQuestion: prefix.length > 0 }, signal);
       for (const { name = Buffer.of(), type, size } of entries.sort((a, b) =>
         Buffer.compare(a.name ?? prefix, b.name ?? prefix),
       )) {

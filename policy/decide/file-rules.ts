@@ -2,6 +2,7 @@ import { components, type RawPath } from "../../native/binding/raw-path.js";
 import { builtIn, type Decision, type RuleRef } from "../model/decision.js";
 import type { ContentRule, FileCursor, FileGrant, FileRules, HideRule } from "../model/files.js";
 import { HIDE_CONDITIONS } from "../model/files.js";
+import { remedyToAdd } from "../model/remedy.js";
 import { automaton, type Pattern } from "../../broker/protocol/patterns/automaton.js";
 import { type Rule, weigh } from "./rules.js";
 import { wildcardMatches } from "../../broker/protocol/patterns/wildcard.js";
@@ -23,12 +24,12 @@ export interface FileRule {
   readonly lifts?: string;
 }
 
-const remedy = (key: string): string => `to allow it, add its folder to \`${key}\` under [files] in your policy`;
-const outside = (reason: string, key: string): Decision => builtIn("deny", "files/outside", reason, remedy(key));
+const outside = (reason: string, key: "read" | "write"): Decision =>
+  builtIn("deny", "files/outside", reason, remedyToAdd(`files.${key}`));
 
 export const NOT_READABLE = outside("Only the workspace, the toolchains and the policy's grants can be read.", "read");
 export const NOT_WRITABLE = outside("Only the workspace and the policy's write grants can be changed.", "write");
-const READ_ONLY = builtIn("deny", "files/read-only", "Only reading is granted here.", remedy("write"));
+const READ_ONLY = builtIn("deny", "files/read-only", "Only reading is granted here.", remedyToAdd("files.write"));
 
 export function fileRules(
   grants: readonly FileGrant[],
@@ -55,6 +56,7 @@ export function fileRules(
         standing.flatMap((rule) => rule.write ?? []),
         standing.some((rule) => rule.read?.opens) ? READ_ONLY : NOT_WRITABLE,
       ),
+      writeLimits: standing.flatMap(({ write }) => (write && !write.opens ? write : [])),
       hide: standing.map((rule) => rule.hide).reduce(eitherHides, undefined),
       lend: standing.find((rule) => rule.lend)?.lend,
       barsLending: standing.find((rule) => rule.barsLending)?.barsLending,

@@ -41,6 +41,7 @@ export function meetFiles(wanted: FileRules, limit: FileRules, bound: Bound): Fi
       child: (name) => pair(first.child(name), second.child(name)),
       read: bound(first.read, second.read),
       write: bound(first.write, second.write),
+      writeLimits: [...(first.writeLimits ?? []), ...(second.writeLimits ?? [])],
       hide: eitherHides(first.hide, second.hide),
       lend: first.lend,
       barsLending: first.barsLending ?? second.barsLending ?? (first.lend && !second.lend ? NOT_LENT : undefined),

@@ -52,7 +52,7 @@ function protectedSegment(name: string): Segment {
 }
 
 /** `list` is separated by white space. */
-function patternsIn(list: string): Pattern[] {
+export function patternsIn(list: string): Pattern[] {
   return list
     .split(/\s+/)
     .filter((text) => text !== "")
@@ -60,7 +60,7 @@ function patternsIn(list: string): Pattern[] {
     .map((text) => text.split("/").map(protectedSegment));
 }
 
-function withCopies(pattern: Pattern): Pattern[] {
+export function withCopies(pattern: Pattern): Pattern[] {
   const name = pattern.at(-1);
   return name && name.kind !== "any-depth"
     ? [pattern, [...pattern.slice(0, -1), { ...name, copies: originalNames }]]
@@ -78,7 +78,7 @@ function hiding(protection: string, rule: RuleRef, onlyIf?: HideCondition): File
 }
 
 /** The default protections, as patterns from the folder where they start. */
-function protections(): RuleGroup[] {
+export function protections(): RuleGroup[] {
   return Object.entries(PROTECTIONS).flatMap(([protection, entry]) => {
     const rule = protectionRule(protection);
     const each = (list: string, fileRule: FileRule, tail: Pattern = []): RuleGroup => {

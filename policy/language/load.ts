@@ -4,6 +4,7 @@ import { sha256 } from "../../broker/protocol/digest.js";
 import { CellwardError } from "../../broker/protocol/errors.js";
 import { visiblePath } from "../../broker/protocol/visible.js";
 import { beneath } from "../../native/binding/raw-path.js";
+import type { FileRules } from "../model/files.js";
 import type { Policy } from "../model/policy.js";
 import { adminAreas, underCeiling } from "./ceiling.js";
 import { compile, type Compiled } from "./compile.js";
@@ -56,8 +57,10 @@ export async function compileLayers(files: LayerFiles, options: LoadOptions): Pr
       site.warnings.push({ file: layerPaths({ ...options, workspace: top }).workspace, message });
     compiled = stricterOf(compiled, met);
   }
+  let filesCeiling: FileRules | undefined;
   if (files.admin.length > 0) {
     const ceiling = compile(quiet, [...layers.defaults, ...layers.admin, ...layers.ceiling], options, own);
+    if (!layers.open.includes("files")) filesCeiling = ceiling.files;
     const { met, cut } = underCeiling(compiled, ceiling, layers.open);
     const message = `what goes beyond the admin's ceiling has no effect (${cut.map((area) => `[${area}]`).join(", ")})`;
     if (cut.length > 0) site.warnings.push({ file: layerPaths(options).system, message });
@@ -72,6 +75,7 @@ export async function compileLayers(files: LayerFiles, options: LoadOptions): Pr
   const writable = writablePlaces(workspace, grants);
   return {
     ...compiled,
+    files: { ...compiled.files, outside: { ceiling: filesCeiling } },
     version,
     workspace,
     sources,

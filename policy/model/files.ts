@@ -48,6 +48,8 @@ export interface FileCursor {
   /** Allow within a grant, else deny. Hiding is separate, since it depends on the object. */
   readonly read: Decision;
   readonly write: Decision;
+  /** The rules that would deny a write here, or ask about it, even within a write grant. */
+  readonly writeLimits?: readonly Decision[];
   readonly hide: HideRule | undefined;
   /** The rule that lets the user's commands read a hidden file here, unless `barsLending` is set. */
   readonly lend?: RuleRef;
@@ -59,6 +61,8 @@ export interface FileCursor {
 
 export interface FileRules {
   readonly grants: readonly FileGrant[];
+  /** Set only in a run's own rules, and lost when they are narrowed: a person may open a file beyond the grants. */
+  readonly outside?: { readonly ceiling: FileRules | undefined };
   at(absolute: RawPath): FileCursor;
   /** The places that the rules name, with symlinks as they were. The same policy files can lead to others later. */
   places(): string;

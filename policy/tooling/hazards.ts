@@ -1,17 +1,15 @@
 // What is dangerous to grant. Refusals and the `policy` commands warn with the same words.
 import { beneath, joinPath, pathText, type RawPath } from "../../native/binding/raw-path.js";
 import { truePath } from "../language/true-path.js";
+import { CREDENTIAL_STORES } from "../presets/credential-stores.js";
 
 const words = (text: string): string[] => text.split(/\s+/);
 
-const CREDENTIALS = words(`.ssh .gnupg .aws .azure .kube .docker .netrc .npmrc .pypirc .git-credentials .pgpass
-  .vault-token .password-store .pki .mozilla .thunderbird .config/gcloud .config/gh .config/glab-cli .config/op
-  .config/google-chrome .config/chromium .config/sops .config/rclone .local/share/keyrings .cargo/credentials.toml
-  .m2/settings.xml .gradle/gradle.properties .terraform.d .claude .claude.json .codex .gemini .bash_history .zsh_history
-  /etc/shadow /etc/ssh /etc/ssl/private /run/secrets /run/credentials /proc`);
 const RUN_BY_THE_HOST = words(`.bashrc .bash_profile .bash_login .bash_logout .profile .zshrc .zshenv .zprofile .vimrc
   .vim .emacs.d .gitconfig .config .local/bin .local/lib .local/share/applications bin .cargo/bin go/bin .nvm .pyenv
-  .rustup .vscode .vscode-server /usr /bin /sbin /lib /etc /opt /var/spool`);
+  .rustup .vscode .vscode-server .zlogin .zlogout .bash_aliases .bashrc.d .oh-my-zsh .cshrc .tcshrc .kshrc .xinitrc
+  .xprofile .xsession .xsessionrc .pam_environment .tmux.conf .screenrc .emacs .forward .local/share/systemd
+  /usr /bin /sbin /lib /etc /opt /var/spool`);
 const COMMANDING_SOCKET =
   /(docker|podman|containerd|crio|buildkitd|libvirt|lxd|incus)[^/]*(\.sock(et)?|-sock|\/[^/]*sock(et)?)$|\/bus$|system_bus_socket$|systemd\/private$/;
 const SOCKET_FOLDERS = words("/run/docker.sock /run/podman /run/containerd /run/user /run/dbus");
@@ -23,7 +21,7 @@ const overlaps = (path: RawPath, place: RawPath): boolean =>
 
 /** For a path that holds one of the user's credential stores, or lies in one. A store may be a symlink. */
 export function credentialHazard(path: RawPath, home: RawPath): string | undefined {
-  const store = CREDENTIALS.map((name) => placeOf(name, home)).find(
+  const store = CREDENTIAL_STORES.map((name) => placeOf(name, home)).find(
     (place) => overlaps(path, place) || overlaps(path, truePath(place).path),
   );
   return store && `this shows cells credentials in ${pathText(store)}`;
@@ -35,10 +33,14 @@ export function grantHazard(path: RawPath, writable: boolean, home: RawPath): st
   const credentials = credentialHazard(path, home);
   if (credentials) return credentials;
   // Another user's home, a backup of one, or the Windows profile under WSL.
-  const elsewhere = CREDENTIALS.find((name) => `${path.toLowerCase()}/`.includes(`/${name}/`));
+  const elsewhere = CREDENTIAL_STORES.find((name) => `${path.toLowerCase()}/`.includes(`/${name}/`));
   if (elsewhere) return `this shows cells credentials in a ${elsewhere}`;
   if (overlapping(SOCKET_FOLDERS) || COMMANDING_SOCKET.test(path)) return socketHazard("/run/docker.sock" as RawPath);
-  const executed = writable ? overlapping(RUN_BY_THE_HOST) : undefined;
+  return writable ? executionHazard(path, home) : undefined;
+}
+
+export function executionHazard(path: RawPath, home: RawPath): string | undefined {
+  const executed = RUN_BY_THE_HOST.map((name) => placeOf(name, home)).find((place) => overlaps(path, place));
   return executed && `the host runs what is in ${pathText(executed)}, outside any cell`;
 }
 

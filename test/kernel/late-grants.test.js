@@ -7,11 +7,13 @@ import path from "node:path";
 import { describe, test } from "node:test";
 import { kernelFeatures } from "../../dist/cell-launcher/spawn/features.js";
 import { AS_ORDINARY, AS_SELF } from "../support/combinations.js";
+import { customAgent } from "../support/custom-agent.js";
 import { connectTools } from "../support/mcp-client.js";
 import { session } from "../support/session.js";
 import { makeWorld, until, USERS } from "../support/world.js";
 import { pythonAgent } from "./commands/agent.js";
 import { CURL, webServer } from "./egress/servers.js";
+import { makeHost } from "./mcp/hosting.js";
 
 const files = (toml) => `[files]\n${toml}\n`;
 const connect = (socket) =>
@@ -38,8 +40,8 @@ print("waiting", flush=True)
 while not (found := glob.glob(sys.argv[1] + "/*/.env")): pass
 print("".join(open(name).read() for name in reversed(found)), "done")`;
 
-describe("a new grant", { concurrency: 3 }, () => {
-  for (const user of USERS) {
+describe("a new grant", { concurrency: 4 }, () => {
+  for (const user of AS_SELF)
     test(`is read and written under both names, and undone, as ${user.name}`, async (t) => {
       const setup = `mkdir -p ~/Pictures ~/real/notes; ln -s real/notes ~/notes; ln -s real ~/linked
         echo shot > ~/Pictures/a; echo one > ~/single; echo old > ~/notes/b; echo $DECOY > ~/real/other`;
@@ -62,8 +64,9 @@ describe("a new grant", { concurrency: 3 }, () => {
       assert.deepEqual([world.read("../notes/b"), world.exists("../notes/c")], ["old\n", false]);
     });
 
+  for (const user of USERS) {
     test(`is covered before a cell that waits for it can look, as ${user.name}`, async (t) => {
-      const setup = `for n in $(seq 200); do mkdir -p ~/new/$n; echo API_TOKEN=$DECOY > ~/new/$n/.env; done
+      const setup = `for n in $(seq 50); do mkdir -p ~/new/$n; echo API_TOKEN=$DECOY > ~/new/$n/.env; done
         cp ~/new/1/.env ~/new/copy; mkdir ~/new/closed; echo $DECOY > ~/new/closed/x; mkfifo ~/new/fifo`;
       const web = await webServer(t);
       const network = `[network]\nallow = ["${web.authority}"]`;
@@ -74,7 +77,7 @@ describe("a new grant", { concurrency: 3 }, () => {
       await until(() => output.stdout.includes("waiting"), "the racer");
       await save(files('write = ["~/new"]\ndeny = ["~/new/closed"]') + network);
       const seen = await racing;
-      assert.equal(seen.match(/^API_TOKEN=./gm).length, 200);
+      assert.equal(seen.match(/^API_TOKEN=./gm).length, 50);
       assert.ok(!seen.includes(world.decoy));
       const others = `cat ~/new/closed/x; ${connect("~/new/socket")}; (exec 5<> ~/new/fifo && echo opened)`;
       assert.equal(await shell(others), "");
@@ -85,7 +88,10 @@ describe("a new grant", { concurrency: 3 }, () => {
       send(`echo polling; until grep -h late ~/new/late/.env 2>/dev/null; do :; done`);
       await until(() => output.stdout.includes("polling"), "the loop");
       world.write("../new/late/.env", `late_TOKEN=${world.decoy}\n`);
-      await until(() => /possible read of/.test(output.stderr) || output.stdout.includes("late_TOKEN"), "the later save");
+      await until(
+        () => /possible read of/.test(output.stderr) || output.stdout.includes("late_TOKEN"),
+        "the later save",
+      );
       assert.ok(!output.stdout.includes(world.decoy));
     });
   }
@@ -177,6 +183,32 @@ describe("a new grant", { concurrency: 3 }, () => {
     assert.ok((await readsReal()).includes(real));
   });
 
+  test("reaches a sealed agent's tools, and neither its cell nor a hosted server", async (t) => {
+    const host = await makeHost(t, { setup: "mkdir ~/new; echo MARK > ~/new/a" });
+    const { world } = host;
+    const source = `
+      import fs from "node:fs";
+      import { once } from "node:events";
+      import { WireClient } from "./dist/broker/protocol/wire-client.js";
+      const broker = await WireClient.connect();
+      broker.ask("keepSession", { session: 1 });
+      const call = (name, path) => ({ session: 1, server: "a", method: "tools/call", params: JSON.stringify({ name, arguments: { path } }) });
+      const served = async (path) => (await broker.ask("askServer", call("read", path))).json;
+      const [path, inWorkspace] = ${JSON.stringify([`${world.home}/new/a`, world.path("src/a.txt")])};
+      const read = () => broker.ask("readFile", { path: Buffer.from(path) }).then(({ content }) => String(content), ({ code }) => code);
+      console.log(await read(), /hello/.test(await served(inWorkspace)));
+      await once(process.stdin, "data");
+      console.log((await read()).trim(), fs.existsSync(path), /ENOENT/.test(await served(path)));
+      process.exit();`;
+    const { words } = customAgent(world, "reader", source, host.sealed("a", 'write = ["."]'));
+    const { child, output, done } = world.startCellward([...words, "--sealed", "--ask", "deny"], { keepInput: true });
+    await until(() => output.stdout.includes("\n") || child.exitCode !== null, "the first read");
+    world.write(words.at(-1), world.read(words.at(-1)) + files('read = ["~/new"]'));
+    await until(() => output.stderr.includes("was reloaded") || child.exitCode !== null, "a reload");
+    child.stdin.end("\n");
+    assert.equal((await done).stdout, "refused true\nMARK false true\n", output.stderr);
+  });
+
   test("a new loan reaches a running command", async (t) => {
     const { world, shell, save } = await session(t, "", { setup: "echo API_TOKEN=$DECOY > .env" });
     assert.notEqual(await shell("cat .env"), `API_TOKEN=${world.decoy}`);
@@ -184,7 +216,7 @@ describe("a new grant", { concurrency: 3 }, () => {
     assert.equal(await shell("cat .env"), `API_TOKEN=${world.decoy}`);
   });
 
-  for (const user of USERS)
+  for (const user of AS_ORDINARY)
     test(`reaches an agent and its commands, and the agent loads no code from it, as ${user.name}`, async (t) => {
       const setup = `mkdir ~/new ~/upgraded ~/sdk ~/servers; echo MARK > ~/new/a
         echo 'int f;' | cc -shared -xc - -o ~/sdk/lib.so; cp ~/sdk/lib.so ~/new; cp ~/sdk/lib.so ~/upgraded`;

@@ -5,6 +5,7 @@ import { Owner } from "../../../native/binding/owner.js";
 import type { RawPath } from "../../../native/binding/raw-path.js";
 import { identityOf, statusOf, type FileType } from "../../../native/binding/status.js";
 import { visiblePath } from "../../protocol/visible.js";
+import type { Authorized } from "../authorized.js";
 import type { Cell } from "../context.js";
 import type { Operation } from "../operation.js";
 import { decideRead, decideReadOrDecoy } from "./file-decision.js";
@@ -14,8 +15,10 @@ import { absoluteFrom } from "../programs/resolve.js";
 import { refuse, submit } from "../pipeline.js";
 import { changeFiles, holdChanges, performChanges, type HeldChanges } from "./change-files.js";
 
-interface Named {
+export interface Named {
   readonly path: RawPath;
+  /** What `path` leads to, if it has just been resolved. The operation takes it over. */
+  readonly held?: HeldFile;
 }
 
 export interface FolderEntry {
@@ -24,8 +27,24 @@ export interface FolderEntry {
   readonly size: number;
 }
 
-function hold(cell: Cell, { path }: Named): HeldFile {
-  return resolveFile(cell.view, absoluteFrom(cell.run.startFolder, path), { follow: true });
+export interface FileToolRequest {
+  readonly read: Named;
+  readonly list: Named;
+  readonly write: Named & { readonly content: Uint8Array };
+  readonly edit: Named & { edit(before: Buffer): Buffer };
+}
+
+export interface FileToolResult {
+  readonly read: { path: RawPath; content: Uint8Array };
+  readonly list: FolderEntry[];
+  readonly write: unknown;
+  readonly edit: unknown;
+}
+
+export type FileTool = keyof FileToolRequest;
+
+export function hold(cell: Cell, { path, held }: Named): HeldFile {
+  return held ?? resolveFile(cell.view, absoluteFrom(cell.run.startFolder, path), { follow: true });
 }
 
 type ReadSteps = Pick<
@@ -51,7 +70,7 @@ export const reading = (verb: string): ReadSteps => ({
 });
 
 /** A hidden file reads as its decoy, as it does in a work cell. */
-export const readUnscanned: Operation<Named, HeldFile, { path: RawPath; content: Uint8Array }> = {
+export const readUnscanned: Operation<Named, HeldFile, FileToolResult["read"]> = {
   ...reading("read"),
   decide: decideReadOrDecoy,
   perform(cell, file) {
@@ -62,16 +81,19 @@ export const readUnscanned: Operation<Named, HeldFile, { path: RawPath; content:
 
 export const listFolder: Operation<Named, HeldFile, FolderEntry[]> = {
   ...reading("list"),
-  perform(_cell, { object }) {
-    if (!object) throw new SystemError("ENOENT");
-    using folder = reopen(object, O.RDONLY | O.DIRECTORY);
-    return readEntries(folder).map(({ name, type }) => {
-      using entry = unless(["ENOENT", "EACCES"], () => openBeneath(folder, name, O.PATH | O.NOFOLLOW));
-      const status = entry && statusOf(entry);
-      return { name, type: status?.type ?? type, size: status?.size ?? 0 };
-    });
-  },
+  perform: (_cell, folder) => entriesOf(folder),
 };
+
+export function entriesOf(held: Authorized<HeldFile | { readonly file: HeldFile }>): FolderEntry[] {
+  const { object } = "file" in held ? held.file : held;
+  if (!object) throw new SystemError("ENOENT");
+  using folder = reopen(object, O.RDONLY | O.DIRECTORY);
+  return readEntries(folder).map(({ name, type }) => {
+    using entry = unless(["ENOENT", "EACCES"], () => openBeneath(folder, name, O.PATH | O.NOFOLLOW));
+    const status = entry && statusOf(entry);
+    return { name, type: status?.type ?? type, size: status?.size ?? 0 };
+  });
+}
 
 function writing<Request extends Named>(
   tool: string,
@@ -93,7 +115,7 @@ function writing<Request extends Named>(
   };
 }
 
-function holdMaybeMissing(cell: Cell, request: Named): HeldFile {
+export function holdMaybeMissing(cell: Cell, request: Named): HeldFile {
   if (/(^|\/)\.{0,2}$/.test(request.path)) throw new SystemError("EISDIR");
   try {
     return hold(cell, request);
@@ -106,9 +128,9 @@ function holdMaybeMissing(cell: Cell, request: Named): HeldFile {
   }
 }
 
-export const writeFile = writing<Named & { content: Uint8Array }>("write_file", (_cell, _file, { content }) => content);
+export const writeFile = writing<FileToolRequest["write"]>("write_file", (_cell, _file, { content }) => content);
 
-export const editFile = writing<Named & { edit(before: Buffer): Buffer }>("edit_file", (cell, file, { edit }) => {
+export const editFile = writing<FileToolRequest["edit"]>("edit_file", (cell, file, { edit }) => {
   // Whether an edit applies tells what the file holds, so it is a read too.
   const decision = decideReadOrDecoy(cell, file);
   if (decision.effect !== "allow") refuse(cell, reading("edit").describe(cell, file), decision, "refused");

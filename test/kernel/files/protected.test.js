@@ -95,7 +95,7 @@ test("the policy's file keys work", async (t) => {
   assert.match(stdout, /^sdk\n[^]*ci\n$/);
   assert.ok(!stdout.includes(world.decoy));
   assert.deepEqual(["../sdk/v", "../scratch/f", "deploy/go"].map(world.read), ["sdk\n", "new\n", "old\n"]);
-  assert.match(stderr, /sdk\/v\n.*files\/read-only\. Only reading is granted here\.\n.*`write` under \[files\]/);
+  assert.match(stderr, /sdk\/v\n.*files\/read-only\. Only reading is granted here\.\n.*files\.write/);
   assert.match(stderr, /etc\/new\n.*files\/outside/);
   assert.match(stderr, /sdk\/v: Read-only file system[^]*refused to write .*deploy\/go[^]*new: Read-only file system/);
   assert.match(stderr, /refused +3:/, "Python's attempt at a cache is not worth telling");

@@ -4,11 +4,10 @@ import { pathBytes, type RawPath } from "../../../../native/binding/raw-path.js"
 import { serverNames } from "../../servers/use-tool.js";
 import type { RequestName } from "../../requests.js";
 import type { Cell } from "../../context.js";
-import { editFile, listFolder, readUnscanned, writeFile } from "../../files/file-tools.js";
+import { useFileTool } from "../../files/use-file-tool.js";
 import type { ClientPrograms } from "../../programs/client-programs.js";
 import { startSearch } from "../../programs/search.js";
 import { type Replaced, replaceText } from "../../files/replace-text.js";
-import { submit } from "../../pipeline.js";
 import type { Ask, Asked } from "../../../protocol/frames.js";
 import type { cellward } from "../../../protocol/generated/cell.js";
 import type { Interim, Sessions } from "../../servers/sessions.js";
@@ -48,18 +47,18 @@ export const HANDLERS: { readonly [Name in RequestName<"socket">]: Handler<Name>
     return {};
   },
 
-  readFile({ cell }, { path }, signal) {
+  readFile({ cell }, { path, withoutQuestion }, signal) {
     // Drop capabilities once for the whole request instead of once for each step of the pipeline.
-    return withoutCapabilities(() => submit(cell, readUnscanned, { path: nameOf(path) }, signal));
+    return withoutCapabilities(() => useFileTool(cell, "read", { path: nameOf(path), withoutQuestion }, signal));
   },
 
-  async listFolder({ cell }, { path }, signal) {
-    const entries = await submit(cell, listFolder, { path: nameOf(path) }, signal);
+  async listFolder({ cell }, { path, withoutQuestion }, signal) {
+    const entries = await useFileTool(cell, "list", { path: nameOf(path), withoutQuestion }, signal);
     return { entries: entries.map((entry) => ({ ...entry, name: pathBytes(entry.name) })) };
   },
 
   async writeFile({ cell }, { path, content }, signal) {
-    await submit(cell, writeFile, { path: nameOf(path), content }, signal);
+    await useFileTool(cell, "write", { path: nameOf(path), content }, signal);
     return {};
   },
 
@@ -67,7 +66,7 @@ export const HANDLERS: { readonly [Name in RequestName<"socket">]: Handler<Name>
   async editFile({ cell }, asked, signal) {
     let replaced: Replaced | undefined;
     const edit = (before: Buffer): Buffer => (replaced = replaceText(before, asked)).content;
-    await submit(cell, editFile, { path: nameOf(asked.path), edit }, signal);
+    await useFileTool(cell, "edit", { path: nameOf(asked.path), edit }, signal);
     return { replacements: replaced?.replacements, line: replaced?.line };
   },
 
