@@ -20,7 +20,7 @@ import type { Approvals } from "./approvals/approvals.js";
 import type { Authorized } from "./authorized.js";
 import type { RunAudit } from "./audit/run-audit.js";
 import type { ConfigVersions } from "./git/config-versions.js";
-import type { OwnVersions, Version } from "./git/own-branches/own-versions.js";
+import type { OwnVersions, Version } from "./git/own-branches/versions.js";
 import type { Journal } from "./journal/journal.js";
 import type { ProxySession, RunProxy } from "./proxy/session.js";
 import type { OutputHold } from "./files/survey/exposures.js";

@@ -68,11 +68,12 @@ static _Noreturn void become_program(void) {
   leave(cause == ENOENT ? 127 : 126);
 }
 
-static void reap(pid_t child, bool frozen) {
+// `failed` reports a clean exit as status 1.
+static void reap(pid_t child, bool frozen, bool failed) {
   int status;
   for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
     if (pid != child) continue;
-    if (!WIFSTOPPED(status)) report(EXITED, status), leave(0);
+    if (!WIFSTOPPED(status)) report(EXITED, status == 0 && failed ? W_EXITCODE(1, 0) : status), leave(0);
     if (!frozen) report(STOPPED, WSTOPSIG(status));
   }
 }
@@ -100,13 +101,15 @@ static void pass_signal(pid_t child, int number, enum role role) {
 static _Noreturn void supervise(pid_t child, int signals, enum role role) {
   struct pollfd events[] = {{CHANNEL_FD, POLLIN, 0}, {signals, POLLIN, 0}};
   struct signalfd_siginfo caught;
-  for (bool frozen = false;;) {
+  for (bool frozen = false, failed = false;;) {
     // Again and again, since a timer of the cell's can send SIGCONT.
     if (frozen) kill(-1, SIGSTOP);
     MUST(poll(events, 2, frozen ? REFREEZE_MS : -1), "wait");
     if (events[1].revents && read(signals, &caught, sizeof caught) > 0) {
       if (caught.ssi_signo == SIGHUP) signal_group(child, SIGHUP);
-      reap(child, frozen);
+      // From the broker: one of the program's writes was refused too late for its call to fail.
+      if (caught.ssi_signo == SIGUSR1) failed = true;
+      reap(child, frozen, failed);
     }
     if (events[0].revents & POLLHUP) pass_signal(child, SIGKILL, role);
     if (!events[0].revents) continue;
@@ -121,6 +124,7 @@ void run_program(enum role role) {
   sigset_t watched;
   sigemptyset(&watched);
   sigaddset(&watched, SIGCHLD);
+  sigaddset(&watched, SIGUSR1);
   if (role == ONE_OF_MANY) sigaddset(&watched, SIGHUP);
   int signals = MUST(signalfd(-1, &watched, SFD_CLOEXEC), "watch for signals");
 

@@ -24,7 +24,7 @@ import { RunLoopback } from "../network/loopback/run-loopback.js";
 import { ProxySupervisor } from "../proxy/supervisor.js";
 import { RunQuarantine } from "./quarantine.js";
 import type { Refusal } from "../refusal.js";
-import { OwnVersions } from "../git/own-branches/own-versions.js";
+import { BranchVersions } from "../git/own-branches/branch-versions.js";
 import { findRepository, repositoryGrants } from "../git/repository.js";
 import { removeDecoyBackups } from "../files/decoy-backups.js";
 import { projectTops, type Place } from "../files/workspace.js";
@@ -116,7 +116,7 @@ export class OpenRun implements Run {
   readonly journal: Journal;
   readonly gitConfigs: ConfigVersions;
   readonly gitGuard: GitGuards;
-  readonly ownVersions: OwnVersions;
+  readonly ownVersions: BranchVersions;
   readonly usersGit: UsersGitConfig;
   readonly secrets: Secrets;
   readonly proxy: ProxySupervisor = new ProxySupervisor(this, async () =>
@@ -216,7 +216,7 @@ export class OpenRun implements Run {
       }),
     );
     const repository = findRepository(workspace);
-    this.ownVersions = new OwnVersions(folders.state, repository, () => this.gitGuard.own);
+    this.ownVersions = new BranchVersions(folders.state, repository, () => this.gitGuard.own);
     this.gitGuard = owner.own(
       new GitGuards(this, this.#runMounts, {
         startCell: (program, request) => this.#buildCell(program, request),

@@ -47,6 +47,12 @@ describe("a staged write", { concurrency: 2 }, () => {
       }
     });
 
+  test("that is refused after a shell has gone on makes its command exit with 1", async (t) => {
+    const world = await makeWorld(t, { setup });
+    assert.equal((await world.inCell(`echo new > ${OLD}; true`)).code, 1);
+    assert.equal((await world.inCell(`echo old > ${OLD}; true`)).code, 0);
+  });
+
   test("that is refused is gone from the cell too", async (t) => {
     const world = await makeWorld(t, { setup });
     const { stdout } = await answering(world, `echo new > ${OLD}; echo new > ${NEW}; cat .vscode/*`, "deny");

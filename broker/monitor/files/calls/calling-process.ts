@@ -23,7 +23,8 @@ export interface CallingProcess {
   session(): number;
   /** Whether it is the program that a command was started with. */
   isFirstOfCommand(): boolean;
-  kill(): void;
+  /** For a process that is exiting: whoever waits for it sees a failure. */
+  failExit(): void;
   umask(): number;
   cwd(): RawPath;
   /** The path of its program. A process can choose that, so no permission may depend on it. */

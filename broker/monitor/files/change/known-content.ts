@@ -7,7 +7,7 @@ import type { Status } from "../../../../native/binding/status.js";
 import { builtIn, type Decision, type RuleRef } from "../../../../policy/model/decision.js";
 import { LIMITS } from "../../../protocol/limits.js";
 import type { Cell } from "../../context.js";
-import type { Version } from "../../git/own-branches/own-versions.js";
+import type { Version } from "../../git/own-branches/versions.js";
 import { contentOf } from "../content.js";
 import type { HeldFile } from "../resolve.js";
 import { MODE, type Change } from "./change.js";

@@ -4,8 +4,8 @@
 // often belong together, so where a person can be asked they are held until their process ends or goes idle. A shell
 // closes its files by calls that the monitor does not see. Those are decided before the command's next call.
 //
-// A refusal that comes too late for any call must not look like success. So the process is killed as it exits or,
-// if it has gone already, the first process of its command is.
+// A refusal that comes too late for any call must not look like success. So the exit of the process fails or,
+// if it has gone already, that of its command.
 import { existsSync } from "node:fs";
 import { withoutCapabilities } from "../../../../native/binding/credentials.js";
 import { sameObject, statusOf } from "../../../../native/binding/status.js";
@@ -110,7 +110,7 @@ export class Timing implements Disposable {
     const ending = endsCommand ? own : passToParent(caller, own);
     return this.#decideLate(ending, caller.signal, true, authorOf(caller)).then(() => {
       const hasFailed = [this.#failedProcesses.delete(process), endsCommand && this.#failedCommands.delete(command)];
-      if (hasFailed.includes(true) && status === 0 && this.runsCommands) caller.kill();
+      if (hasFailed.includes(true) && status === 0 && this.runsCommands) caller.failExit();
     });
   }
 

@@ -1,5 +1,5 @@
 import { readSync } from "node:fs";
-import { descriptorsOf } from "../../../../cell-launcher/spawn/open-files.js";
+import { descriptorsOf, textOf } from "../../../../cell-launcher/spawn/open-files.js";
 import type { Descriptor } from "../../../../native/binding/descriptor.js";
 import { SystemError, unless } from "../../../../native/binding/errno.js";
 import { copyDescriptor, readMemory, type Notification } from "../../../../native/binding/notify.js";
@@ -9,6 +9,7 @@ import type { Self } from "../../files/resolve.js";
 import { LIMITS } from "../../../protocol/limits.js";
 
 const PATH_MAX = 4096;
+const SIGUSR1_BIT = 1n << 9n;
 const USUAL_PATH_BYTES = 256;
 const scratch = Buffer.allocUnsafeSlow(LIMITS.argumentBytes);
 
@@ -109,9 +110,14 @@ export class Caller implements Self {
     return unless(["EACCES", "ENOENT"], () => readLink(`/proc/${this.parent()}/exe` as RawPath)) ?? ("" as RawPath);
   }
 
-  /** While its call waits, its id cannot have been given to another process. */
-  kill(): void {
-    if (this.notification.isWaiting()) unless(["ESRCH"], () => process.kill(this.process(), "SIGKILL"));
+  /** A trapped call's arguments cannot be changed. So a command's supervisor is told, and any other process is killed. */
+  failExit(): void {
+    // A shell in a terminal of its own has the place of a supervisor too, but does not block this signal.
+    const blocked = /^SigBlk:\t(\w+)$/m.exec(textOf(`/proc/${this.parent()}/status`))?.[1] ?? "0";
+    const isSupervised = this.isFirstOfCommand() && (BigInt(`0x${blocked}`) & SIGUSR1_BIT) !== 0n;
+    const [id, signal] = isSupervised ? [this.parent(), "SIGUSR1"] : [this.process(), "SIGKILL"];
+    // While the call waits, neither id can have been given to another process.
+    if (this.notification.isWaiting()) unless(["ESRCH"], () => process.kill(id, signal));
   }
 
   threads(): number {

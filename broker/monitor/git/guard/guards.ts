@@ -12,7 +12,7 @@ import type { AuditEvent } from "../../audit/run-audit.js";
 import type { Run } from "../../context.js";
 import type { Journaled, JournalEvent } from "../../journal/journal.js";
 import type { RunMounts } from "../../run/mounts.js";
-import type { Version } from "../own-branches/own-versions.js";
+import type { Version } from "../own-branches/versions.js";
 import type { GuardShared, GitReport, GuardState } from "./context.js";
 import { GitGuard } from "./guard.js";
 

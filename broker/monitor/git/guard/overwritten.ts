@@ -7,7 +7,7 @@ import type { Cell } from "../../context.js";
 import type { Journaled } from "../../journal/journal.js";
 import { MODE } from "../../files/change/change.js";
 import { decideTouch } from "../../files/change/touch-rules.js";
-import { gitModeOf, type Version } from "../own-branches/own-versions.js";
+import { gitModeOf, type Version } from "../own-branches/versions.js";
 import { existsIn } from "../places.js";
 import { GIT_GUARD_LIMITS, LIMITS } from "../../../protocol/limits.js";
 

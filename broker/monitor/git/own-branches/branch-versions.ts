@@ -1,4 +1,4 @@
-// The versions of files that the user's own local branches had when the run began, in the workspace's repository.
+// Finds the versions of files that the user's own branches have.
 // A cell can point a branch at a fetched commit, and a later run must not take that for the user's. So a branch that a
 // cell has moved counts as the commit that the user had there, and as those of its files that the user has accepted.
 import { createHash } from "node:crypto";
@@ -7,7 +7,6 @@ import { beneath, joinPath, parentPath, type RawPath } from "../../../../native/
 import { hashesOf } from "../../../../policy/git/hash.js";
 import { GIT_GUARD_LIMITS, LIMITS } from "../../../protocol/limits.js";
 import type { Cell } from "../../context.js";
-import { MODE } from "../../files/change/change.js";
 import { decideTouch } from "../../files/change/touch-rules.js";
 import { contentOf } from "../../files/content.js";
 import { lookUp } from "../../files/resolve.js";
@@ -17,13 +16,7 @@ import { findRepository, hashBytesOf, type Repository } from "../repository.js";
 import { usersBranches } from "../users-branches.js";
 import { BranchRecords } from "./records.js";
 import type { VerifiedTrees } from "./trees.js";
-
-export interface Version {
-  /** Of a symlink, its target. */
-  readonly content: Uint8Array;
-  /** Absent for a symlink. */
-  readonly mode?: number;
-}
+import { gitModeOf, type OwnVersions, type Version } from "./versions.js";
 
 /** A file of a checkout. */
 interface Place {
@@ -36,7 +29,7 @@ interface Tips {
   readonly users: readonly string[];
 }
 
-export class OwnVersions {
+export class BranchVersions implements OwnVersions {
   readonly #records: BranchRecords;
   /** By folder. A reading that has ended is undefined. */
   readonly #readings = new Map<string, Promise<void> | undefined>();
@@ -53,7 +46,6 @@ export class OwnVersions {
     this.#records = new BranchRecords(state);
   }
 
-  /** Must have settled before the other methods know of these paths. Undefined if there is nothing to wait for. */
   read(paths: readonly RawPath[]): Promise<unknown> | undefined {
     const folders = new Set(paths.flatMap((path) => foldersAbove(this.#placeOf(path)?.name)));
     if (folders.size === 0 || this.#tipsAtStart().all.length === 0) return undefined;
@@ -82,7 +74,6 @@ export class OwnVersions {
     return all.some(isIn) && this.#records.isAccepted(this.#digestOf(place, version));
   }
 
-  /** Whether any version of this file could be the user's. */
   mayHave(path: RawPath): boolean {
     const place = this.#placeOf(path);
     if (!place) return false;
@@ -91,7 +82,6 @@ export class OwnVersions {
     return place.top !== this.repository?.workTree || [...users, ...all].some(isIn);
   }
 
-  /** The file has `version` now. It may go if one branch keeps that and another lacks it, or with the run's own checkout. */
   mayRemove(path: RawPath, version: Version): boolean {
     const place = this.#placeOf(path);
     if (!place || !this.has(path, version)) return false;
@@ -99,13 +89,11 @@ export class OwnVersions {
     return this.#tipsAtStart().users.some((commit) => this.#trees?.find(commit, place.name) === "absent");
   }
 
-  /** The user has approved this version, or had it in the work tree. */
   accept(path: RawPath, version: Version): void {
     const place = this.#placeOf(path);
     if (place) this.#records.accept(this.#digestOf(place, version));
   }
 
-  /** A cell has given the ref `name` this value, in any repository. */
   noteMove(commonDir: RawPath, name: string, commit: string): void {
     const own = this.repository?.commonDir;
     if (own === undefined) return this.#records.noteMove(commit, commonDir);
@@ -185,11 +173,6 @@ export class OwnVersions {
     const head = JSON.stringify([this.repository?.commonDir, name, gitModeOf(version)]);
     return createHash("sha256").update(head).update(version.content).digest("hex");
   }
-}
-
-export function gitModeOf({ mode }: Version): string {
-  if (mode === undefined) return "120000";
-  return mode & MODE.OWNER_EXECUTE ? "100755" : "100644";
 }
 
 /** The folders on the way to a file may not exist yet. */
