@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import fs from "node:fs";
 import net from "node:net";
+import os from "node:os";
 import path from "node:path";
 import { describe, test } from "node:test";
 import { kernelFeatures } from "../../dist/cell-launcher/spawn/features.js";
@@ -142,6 +143,20 @@ describe("a new grant", { concurrency: 4 }, () => {
       const isLeftOut = kernelFeatures().landlockGuardsUnixSockets;
       assert.equal(/deep \(the cell may connect to any socket in its \/tmp\)/.test(told), isLeftOut);
       assert.equal(await shell(`cat ${inTmp}/deep/er/file`), isLeftOut ? "" : "granted");
+    });
+
+  for (const user of AS_ORDINARY)
+    test(`gets a place in the cell's root, which stays read-only, as ${user.name}`, async (t) => {
+      // Every other folder of these tests lies in a private place.
+      const folder = folderIn(t, process.getuid() === 0 ? "/var" : os.homedir());
+      fs.mkdirSync(`${folder}/real`);
+      fs.writeFileSync(`${folder}/real/file`, "granted\n");
+      fs.symlinkSync("real", `${folder}/link`);
+      const { shell, save } = await session(t, "", { user });
+      await save(files(`read = ["${folder}/link"]`));
+      assert.equal(await shell(`cat ${folder}/{real,link}/file`), "granted\ngranted");
+      assert.equal(await shell(`mkdir ${folder}/x || rm ${folder}/link || echo refused`), "refused");
+      assert.match(await shell(`awk '$5 == "/" { print $6 }' /proc/self/mountinfo`), /^ro,/);
     });
 
   test("counts as read for the flow rules, and the git guard looks at its commits", async (t) => {

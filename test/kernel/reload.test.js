@@ -42,12 +42,12 @@ describe("reload", { concurrency: 3 }, () => {
 
   test("a waiting approval is void, even if the new policy would ask the same", async (t) => {
     const { world, shell, save } = await session(t, '[files]\nask = ["src"]', { ask: "wait" });
-    const waiting = shell("echo x > src/b || echo refused");
+    const waiting = shell("rm src/a.txt || echo refused");
     const { id } = await world.pendingApproval();
     await save('[files]\nask = ["src"]\ndeny = ["elsewhere"]');
     assert.equal(await waiting, "refused");
     assert.notEqual((await world.cellward(["approvals", "approve", id])).code, 0);
-    assert.ok(!world.exists("src/b"));
+    assert.ok(world.exists("src/a.txt"));
   });
 
   test("a grant that is taken back is covered, and what a cell was built from asks for a restart", async (t) => {

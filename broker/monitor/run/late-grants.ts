@@ -59,7 +59,13 @@ async function mountOne(
   using tree = await late.prepare({ source: grant.held, at: grant.path, isNoExec });
   // A work cell reads without asking, so it counts as having read all that it is shown.
   cell.run.flows.took(cell.policy, { kind: "file", path: grant.path, andBeneath: true });
-  if (tree) await covers.reveal(tree);
-  // Only now does the monitor write there for the cell, which could not have read back what it wrote.
+  // Before the cell sees the tree: the monitor takes a socket outside the view's grants for one of the cell's own.
+  const { roots } = cell.view;
   addGrants(cell.view, [grant]);
+  try {
+    if (tree) await covers.reveal(tree);
+  } catch (error) {
+    cell.view.roots = roots;
+    throw error;
+  }
 }
