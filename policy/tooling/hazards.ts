@@ -19,18 +19,28 @@ const placeOf = (name: string, home: RawPath): RawPath =>
 const overlaps = (path: RawPath, place: RawPath): boolean =>
   (beneath(path, place) ?? beneath(place, path)) !== undefined;
 
-/** For a path that holds one of the user's credential stores, or lies in one. A store may be a symlink. */
-export function credentialHazard(path: RawPath, home: RawPath): string | undefined {
-  const store = CREDENTIAL_STORES.map((name) => placeOf(name, home)).find(
-    (place) => overlaps(path, place) || overlaps(path, truePath(place).path),
-  );
-  return store && `this shows cells credentials in ${pathText(store)}`;
+/** The user's credential stores. One that is a symlink also counts where it leads. */
+export type Stores = readonly { readonly named: RawPath; readonly real: RawPath }[];
+
+export function credentialStores(home: RawPath): Stores {
+  return CREDENTIALS.map((name) => placeOf(name, home)).map((named) => ({ named, real: truePath(named).path }));
 }
 
-export function grantHazard(path: RawPath, writable: boolean, home: RawPath): string | undefined {
+/** For a path that holds a credential store, or lies in one. */
+export function credentialHazard(path: RawPath, stores: Stores): string | undefined {
+  const store = stores.find(({ named, real }) => overlaps(path, named) || overlaps(path, real));
+  return store && `this shows cells credentials in ${pathText(store.named)}`;
+}
+
+export function grantHazard(
+  path: RawPath,
+  writable: boolean,
+  home: RawPath,
+  stores = credentialStores(home),
+): string | undefined {
   const overlapping = (names: readonly string[]): RawPath | undefined =>
     names.map((name) => placeOf(name, home)).find((place) => overlaps(path, place));
-  const credentials = credentialHazard(path, home);
+  const credentials = credentialHazard(path, stores);
   if (credentials) return credentials;
   // Another user's home, a backup of one, or the Windows profile under WSL.
   const elsewhere = CREDENTIAL_STORES.find((name) => `${path.toLowerCase()}/`.includes(`/${name}/`));

@@ -10,13 +10,15 @@ import { visible } from "../../protocol/visible.js";
 import type { RemedySite } from "./site.js";
 import { adviceFor, type Refused } from "./values.js";
 
+/** The label of a hosted server's cell. */
+const HOSTED = /^(server|install) (.+)$/;
 /** A hosted server has none of the run's grants. These are the keys of its own entry. */
 const SERVER_KEYS: Readonly<Record<string, string | undefined>> = {
   "files.read": "read",
   "files.write": "write",
   "network.allow": "hosts",
 };
-const NOT_FOR_SERVERS = ["files.lend", "network.sockets", "network.groups", "env.pass"];
+const NOT_FOR_SERVERS = ["files.lend", "network.sockets", "env.pass"];
 
 function usersFile({ run }: RemedySite): string {
   return run.policyFile ?? path.join(run.folders.config, "policy.toml");
@@ -24,7 +26,7 @@ function usersFile({ run }: RemedySite): string {
 
 /** The list that counts for this cell, and the file that holds it. Undefined if none can allow the request. */
 function listFor(key: string, site: RemedySite): { key: string; file: string } | undefined {
-  const [, stage, name] = /^(server|install) (.+)$/.exec(site.label ?? "") ?? [];
+  const [, stage, name] = HOSTED.exec(site.label ?? "") ?? [];
   const server = site.run.policy.mcp.find((one) => one.name === name);
   const inEntry = key.startsWith("mcp.servers.") ? key.split(".").at(-1) : SERVER_KEYS[key];
   if (server && NOT_FOR_SERVERS.includes(key)) return undefined;
@@ -34,6 +36,9 @@ function listFor(key: string, site: RemedySite): { key: string; file: string } |
 }
 
 function describeAddition(remedy: ListRemedy, site: RemedySite, refused: Refused | undefined): string[] {
+  // A server's entry takes hosts, and no groups.
+  if (remedy.key === "network.groups" && HOSTED.test(site.label ?? ""))
+    return describeAddition({ lead: "to allow it", key: "network.allow" }, site, refused);
   const list = listFor(remedy.key, site);
   if (!list) return ["no rule can give this to a hosted server"];
   const advice = adviceFor(remedy, refused, site);

@@ -8,9 +8,17 @@ import { parseEndpoint } from "../../../policy/language/notation.js";
 import { truePath } from "../../../policy/language/true-path.js";
 import type { RuleRef } from "../../../policy/model/decision.js";
 import type { EndpointFacts, FileFacts } from "../../../policy/model/facts.js";
+import type { Policy } from "../../../policy/model/policy.js";
 import type { ListRemedy } from "../../../policy/model/remedy.js";
 import { type Asked, askedIn } from "../../../policy/tooling/evaluate.js";
-import { credentialHazard, grantHazard, looksSecret, socketHazard } from "../../../policy/tooling/hazards.js";
+import {
+  credentialHazard,
+  credentialStores,
+  grantHazard,
+  looksSecret,
+  socketHazard,
+  type Stores,
+} from "../../../policy/tooling/hazards.js";
 import * as narrowest from "../../../policy/tooling/narrowest.js";
 import { POLICY_LIMITS } from "../../protocol/limits.js";
 import { visible } from "../../protocol/visible.js";
@@ -55,12 +63,24 @@ function absolute(written: string, { run }: RemedySite): RawPath {
     : joinPath(run.policy.workspace, path.replace(/^\.\//, ""));
 }
 
-function whyNotGranted(path: RawPath, writable: boolean, { run }: RemedySite): string | undefined {
-  const homes = [rawPath(run.folders.home), truePath(rawPath(run.folders.home)).path];
+/** Looked up once for each policy, since a program may be refused thousands of times. */
+const knownPlaces = new WeakMap<Policy, { homes: RawPath[]; stores: Stores }>();
+
+function placesOf({ run }: RemedySite): { homes: RawPath[]; stores: Stores } {
+  const known = knownPlaces.get(run.policy);
+  if (known) return known;
+  const home = rawPath(run.folders.home);
+  const places = { homes: [...new Set([home, truePath(home).path])], stores: credentialStores(home) };
+  knownPlaces.set(run.policy, places);
+  return places;
+}
+
+function whyNotGranted(path: RawPath, writable: boolean, site: RemedySite): string | undefined {
+  const { homes, stores } = placesOf(site);
   if (homes.some((home) => beneath(path, home) !== undefined) || /^\/(root|home(\/[^/]+)?)$/i.test(path))
     return "it would open a whole home folder";
   if (isCellsOwn(path)) return "each cell has its own";
-  return homes.map((home) => grantHazard(path, writable, home)).find(Boolean);
+  return homes.map((home) => grantHazard(path, writable, home, stores)).find(Boolean);
 }
 
 function forFile({ key, value }: ListRemedy, facts: FileFacts | undefined, site: RemedySite): Advice {
@@ -72,7 +92,7 @@ function forFile({ key, value }: ListRemedy, facts: FileFacts | undefined, site:
       ? whyNotGranted(path, writable, site)
       : key === "network.sockets"
         ? socketHazard(path)
-        : credentialHazard(path, truePath(rawPath(site.run.folders.home)).path);
+        : credentialHazard(path, placesOf(site).stores);
   if (against) return { against };
   // Only what exists can be granted, and a program saves through other names in the same folder.
   const isGrantedAlone = (site.policy ?? site.run.policy).files.grants.some((grant) => grant.path === path);
