@@ -1,7 +1,9 @@
 // What is dangerous to grant. Refusals and the `policy` commands warn with the same words.
-import { beneath, joinPath, pathText, type RawPath } from "../../native/binding/raw-path.js";
+import type { Environment } from "../../broker/protocol/folders.js";
+import { wildcardMatches } from "../../broker/protocol/patterns/wildcard.js";
+import { baseName, beneath, joinPath, pathText, rawPath, type RawPath } from "../../native/binding/raw-path.js";
 import { truePath } from "../language/true-path.js";
-import { CREDENTIAL_STORES } from "../presets/credential-stores.js";
+import { CREDENTIAL_PATTERNS, CREDENTIAL_STORES, STORE_VARIABLES } from "../presets/credential-stores.js";
 
 const words = (text: string): string[] => text.split(/\s+/);
 
@@ -22,8 +24,22 @@ const overlaps = (path: RawPath, place: RawPath): boolean =>
 /** The user's credential stores. One that is a symlink also counts where it leads. */
 export type Stores = readonly { readonly named: RawPath; readonly real: RawPath }[];
 
-export function credentialStores(home: RawPath): Stores {
-  return CREDENTIALS.map((name) => placeOf(name, home)).map((named) => ({ named, real: truePath(named).path }));
+/** `env` may have variables that move a store. */
+export function credentialStores(home: RawPath, env: Environment = {}): Stores {
+  const moved = Object.entries(STORE_VARIABLES).flatMap(([variable, usual]) =>
+    (env[variable] ?? "")
+      .split(":")
+      .filter((to) => to.startsWith("/"))
+      .flatMap((to) =>
+        CREDENTIAL_STORES.filter((store) => `${store}/`.startsWith(`${usual}/`) || usual.startsWith(`${store}/`)).map(
+          (store) => rawPath(to + store.slice(usual.length)),
+        ),
+      ),
+  );
+  return [...CREDENTIAL_STORES.map((name) => placeOf(name, home)), ...moved].map((named) => ({
+    named,
+    real: truePath(named).path,
+  }));
 }
 
 /** For a path that holds a credential store, or lies in one. */
@@ -43,7 +59,9 @@ export function grantHazard(
   const credentials = credentialHazard(path, stores);
   if (credentials) return credentials;
   // Another user's home, a backup of one, or the Windows profile under WSL.
-  const elsewhere = CREDENTIAL_STORES.find((name) => `${path.toLowerCase()}/`.includes(`/${name}/`));
+  const elsewhere =
+    CREDENTIAL_STORES.find((name) => `${path}/`.toLowerCase().includes(`/${name}/`.toLowerCase())) ??
+    words(CREDENTIAL_PATTERNS).find((pattern) => wildcardMatches(pattern, baseName(path)));
   if (elsewhere) return `this shows cells credentials in a ${elsewhere}`;
   if (overlapping(SOCKET_FOLDERS) || COMMANDING_SOCKET.test(path)) return socketHazard("/run/docker.sock" as RawPath);
   return writable ? executionHazard(path, home) : undefined;

@@ -1,5 +1,5 @@
 import type { Policy } from "../../../policy/model/policy.js";
-import type { Folders } from "../../protocol/folders.js";
+import type { Environment, Folders } from "../../protocol/folders.js";
 
 /** Where a request was refused. Any `Cell` is one. */
 export interface RemedySite {
@@ -8,6 +8,7 @@ export interface RemedySite {
   readonly policy?: Policy;
   readonly run: {
     readonly folders: Folders;
+    readonly callerEnv: Environment;
     readonly policy: Policy;
     readonly policyFile?: string;
     readonly isThrowaway?: boolean;

@@ -70,7 +70,7 @@ function placesOf({ run }: RemedySite): { homes: RawPath[]; stores: Stores } {
   const known = knownPlaces.get(run.policy);
   if (known) return known;
   const home = rawPath(run.folders.home);
-  const places = { homes: [...new Set([home, truePath(home).path])], stores: credentialStores(home) };
+  const places = { homes: [...new Set([home, truePath(home).path])], stores: credentialStores(home, run.callerEnv) };
   knownPlaces.set(run.policy, places);
   return places;
 }

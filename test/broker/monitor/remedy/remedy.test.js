@@ -78,10 +78,12 @@ test("no home folder, credential store or metadata service is advised", async (t
   const site = makeSite(t);
   site.mkdir("keys");
   fs.symlinkSync(site.at("keys"), site.at("home/.gnupg"));
-  const refuse = await refusals(site, {});
+  const callerEnv = { KUBECONFIG: "/srv/a:/srv/cluster", XDG_CONFIG_HOME: "/srv/settings" };
+  const refuse = await refusals(site, {}, { callerEnv });
+  const moved = ["/srv/cluster", "/srv/settings/gh/hosts.yml", site.at("home/.psql_history")];
   const inHome = ["", "/.ssh", "/.aws/credentials", "/.config", "/.netrc"].map((name) => site.at(`home${name}`));
   const others = ["/", "/home", "/home/bob", "/mnt/c/Users/bob/.SSH/id", "/etc", "/tmp", "/proc/1/root", "/run"];
-  for (const path of [...inHome, ...others, site.root, site.at("keys/secring")])
+  for (const path of [...inHome, ...others, ...moved, site.root, site.at("keys/secring")])
     for (const access of ["read", "write"])
       for (const value of [undefined, path])
         assert.match(refuse(file(path, access), remedyToAdd(`files.${access}`, value)), /^ +no rule is advised/, path);
