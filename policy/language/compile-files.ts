@@ -15,7 +15,7 @@ import { originalNames } from "../decide/copies.js";
 import { expandBraces, segmentOf } from "./notation.js";
 import { protectedFrom } from "./protected-from.js";
 import type { Sections } from "./schema.js";
-import { absolutePath, existing, literally, patternsOf, restrictedBy, type Site } from "./site.js";
+import { absolutePath, existing, inWorktrees, literally, patternsOf, restrictedBy, type Site } from "./site.js";
 import { at, type Entry, items, members, ruleOf } from "./source.js";
 import { truePath } from "./true-path.js";
 
@@ -180,12 +180,16 @@ export function rulesOver(
   ];
   const after = [
     ...(["hide", "ask", "readonly", "deny"] as const).flatMap((key) =>
-      items(at(files, key)).flatMap((entry) =>
-        covering(restrictedBy(site, entry), restriction(key, ruleOf(entry, REASONS[key]))),
-      ),
+      items(at(files, key)).flatMap((entry) => {
+        // Git has to write the read-only files of a new worktree. The guard still keeps changes to them out of commits.
+        const nested = key === "readonly" ? [] : inWorktrees(site, entry.value, true);
+        return covering([...restrictedBy(site, entry), ...nested], restriction(key, ruleOf(entry, REASONS[key])));
+      }),
     ),
     ...members(at(files, "lift")).flatMap(([lifts, list]) =>
-      list.value.flatMap((text) => covering(patternsOf(site, text, false), { lifts })),
+      list.value.flatMap((text) =>
+        covering([...patternsOf(site, text, false), ...inWorktrees(site, text, false)], { lifts }),
+      ),
     ),
   ];
   // Symlinks are followed by now, so these are all that the rules depend on.

@@ -88,6 +88,14 @@ export function restrictedBy(site: Site, { value, source }: Entry<string>): Patt
   return tops.flatMap((workspace) => patternsOf({ ...site, workspace }, value, true));
 }
 
+/** A relative pattern, from the top of each worktree that Claude Code keeps in the workspace. */
+export function inWorktrees({ workspace }: Site, written: string, restricts: boolean): Pattern[] {
+  const top = [...literally(joinPath(workspace, ".claude/worktrees"), restricts), segmentOf("*", restricts)];
+  return parseFilePattern(written)
+    .filter(({ base, names }) => base === "workspace" && names.length > 0 && !names.includes("..") && names[0] !== "**")
+    .map(({ names }) => [...top, ...names.map((name) => segmentOf(name, restricts))]);
+}
+
 /** Decisions are on true paths. So a pattern that restricts also covers where its own symlinks lead. */
 export function patternsOf(site: Site, written: string, restricts: boolean): Pattern[] {
   return parseFilePattern(written).flatMap((place) => {

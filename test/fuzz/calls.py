@@ -28,7 +28,8 @@ for number, *arguments in json.load(sys.stdin):
     result = libc.syscall(number, *(ctypes.c_ulong(value(*each)) for each in enumerate(arguments)))
     signal.setitimer(signal.ITIMER_REAL, 0)
     results.append("ok" if result >= 0 else errno.errorcode[ctypes.get_errno()])
-    if result > 2: os.close(result)
+    # It fails for a staged file that is refused.
+    if result > 2: libc.close(result)
     # A locked workspace would refuse all that follows.
     if os.fstat(50).st_mode & 0o700 != 0o700: os.fchmod(50, 0o755)
 print(json.dumps(results))

@@ -219,9 +219,9 @@ test("past the number of covers, a hidden folder is covered whole", async (t) =>
 
 test("a checkout with more protected files than one question holds asks again", async (t) => {
   const setup = `git switch -qc side; mkdir .vscode; for name in a b c; do echo {} > .vscode/$name.json; done
-    git add .; git commit -qm side; git switch -q main`;
-  const world = await worldWith(t, { LIMITS: { batchedChanges: 2 } }, { setup });
-  const { code, questions, stderr } = await answering(world, "git switch -q side");
+    git add .; git commit -qm side; git switch -q main; git tag theirs side; git branch -qD side`;
+  const world = await worldWith(t, { STAGING_LIMITS: { heldFiles: 2 } }, { setup });
+  const { code, questions, stderr } = await answering(world, "git switch -qd theirs");
   assert.deepEqual([code, questions.length, fs.readdirSync(world.path(".vscode")).length], [0, 2, 3], stderr);
 });
 

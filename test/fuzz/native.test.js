@@ -107,7 +107,8 @@ test("wild system calls get an errno, and change nothing that is guarded", async
       const input = JSON.stringify(calls.map(([call, ...rest]) => [callNumber(call), ...rest]));
       const argv = [...program, "run", ...world.policy(limits), "--", "python3", "-c", script];
       const { code, stdout, stderr } = await world.start(argv, { input, env }).done;
-      assert.equal(code, 0, stderr.slice(-5000));
+      // A staged write that is refused late makes the status 1.
+      assert.ok(code <= 1 && stdout !== "", stderr.slice(-5000));
 
       const results = JSON.parse(stdout);
       // EIO stands for an exception that the broker did not expect.

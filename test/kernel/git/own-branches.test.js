@@ -2,8 +2,10 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import fc from "fast-check";
+import { rulesOnlyForPeople } from "../../../dist/broker/monitor/files/change/known-content.js";
 import { parseTree } from "../../../dist/policy/git/tree-object.js";
 import { casesOf, variant } from "../../support/combinations.js";
+import { makeSite } from "../../support/policy.js";
 import { answering } from "../../support/questions.js";
 import { makeWorld } from "../../support/world.js";
 
@@ -82,6 +84,33 @@ test("a branch stays the user's when an agent has committed to it", async (t) =>
   await answering(world, `echo approved > ${CI}; git commit -qam approved`);
   await world.host("git switch -q main");
   assert.deepEqual([(await world.inCell("git switch -q mine")).code, world.read(CI)], [0, "approved\n"]);
+});
+
+test("a worktree under .claude/worktrees has the rules of a checkout", async (t) => {
+  const world = await makeWorld(t, { setup: `${setup}; save deploy/go old; save vendor/lib old; save .vscode/a old` });
+  const flags = world.policy(`[files]
+    ask = ["deploy/**"]
+    readonly = ["vendor/**"]
+    lift."host-executed/editor" = [".vscode/a"]`);
+  const made = await world.inCell("git worktree add -q .claude/worktrees/t", { flags });
+  assert.deepEqual([made.code, /refused/.test(made.stderr)], [0, false], made.stderr);
+  const names = ["deploy/go", CI, ".vscode/a", "src/a.txt"];
+  const script = `cd .claude/worktrees/t; for f in ${names.join(" ")} vendor/lib; do echo new > $f; done; git commit -qam new`;
+  await world.inCell(script, { flags });
+  assert.deepEqual(
+    names.map((name) => world.read(`.claude/worktrees/t/${name}`)),
+    ["old\n", "main\n", "new\n", "new\n"],
+  );
+  assert.equal((await world.host("git show t:vendor/lib")).stdout, "old\n");
+});
+
+test("the admin's question is left to a person, also where a default rule asks as well", async (t) => {
+  const site = makeSite(t);
+  const admin = 'files.ask = [".vscode/**"]';
+  const policy = await site.load({ admin, user: 'files.ask = ["deploy/**"]' });
+  const cell = { policy, survey: { aliases: { namesOf: (path) => [path] } } };
+  const isLeft = (name) => rulesOnlyForPeople(cell, site.at(`home/project/${name}`)).length > 0;
+  assert.deepEqual([".vscode/a", CI, "deploy/a", ".envrc"].map(isLeft), [true, false, false, false]);
 });
 
 test("a tree object is read whole, or not at all", () => {

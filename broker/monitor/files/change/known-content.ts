@@ -22,11 +22,13 @@ export function knownContentDecision(cell: Cell, change: Change, arrival: Touch 
   const { file } = change;
   if ("whileWriting" in change) return changesNothing(change) ? SAME_BYTES : undefined;
   if (!hasKnownResult(change)) return undefined;
+  const isForPeople = rulesOnlyForPeople(cell, file.path).length > 0;
+  const { ownVersions } = cell.run;
+  if (isOfEmptyFolder(change)) return !isForPeople && ownVersions.hasFolder(file.path) ? OWN_BRANCH : undefined;
   const [now, next] = [versionAt(file), arrival && versionOf(change, arrival)];
   if (arrival && !next) return undefined;
   if (now && next && isSame(now, next)) return SAME_BYTES;
-  if (rulesOnlyForPeople(cell, file.path).length > 0) return undefined;
-  const { ownVersions } = cell.run;
+  if (isForPeople) return undefined;
   if (!next) return now && ownVersions.mayRemove(file.path, now) ? OWN_BRANCH : undefined;
   return isUsable(next.mode) && ownVersions.has(file.path, next) ? OWN_BRANCH : undefined;
 }
@@ -35,8 +37,13 @@ export function knownContentDecision(cell: Cell, change: Change, arrival: Touch 
 export function hasKnownResult(change: Change): boolean {
   const isSmallFile = ({ status }: HeldFile): boolean =>
     status?.type === "symlink" || (status?.type === "file" && status.size <= LIMITS.wholeFileBytes);
+  if (isOfEmptyFolder(change)) return true;
   if (change.kind === "rename") return !(change.flags & RENAME.EXCHANGE) && isSmallFile(change.from);
   return change.kind === "write" || change.kind === "symlink" || (change.kind === "remove" && isSmallFile(change.file));
+}
+
+function isOfEmptyFolder(change: Change): boolean {
+  return change.kind === "mkdir" || (change.kind === "remove" && change.folder);
 }
 
 /**

@@ -74,6 +74,11 @@ export class BranchVersions implements OwnVersions {
     return all.some(isIn) && this.#records.isAccepted(this.#digestOf(place, version));
   }
 
+  hasFolder(path: RawPath): boolean {
+    const place = this.#placeOf(path);
+    return !!place && this.#tipsAtStart().users.some((commit) => this.#trees?.isFolder(commit, place.name));
+  }
+
   mayHave(path: RawPath): boolean {
     const place = this.#placeOf(path);
     if (!place) return false;
@@ -142,7 +147,7 @@ export class BranchVersions implements OwnVersions {
     const { write, leadsTo } = this.#cell.policy.files.at(top);
     const exists = existsIn(this.#cell.view);
     const usual = decideTouch(this.#cell, { how: "arrive", path: joinPath(workTree, name), type: "file", exists });
-    const isCheckout = write.effect === "allow" && !leadsTo;
+    const isCheckout = write.effect === "allow" && leadsTo?.rule.layer !== "defaults";
     return isCheckout && usual.effect === "ask" ? { top, name } : undefined;
   }
 

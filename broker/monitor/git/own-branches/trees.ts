@@ -23,6 +23,11 @@ export class VerifiedTrees {
     }
   }
 
+  isFolder(commit: string, name: string): boolean {
+    const entry = this.find(commit, name);
+    return typeof entry === "object" && entry.mode === FOLDER;
+  }
+
   /** Undefined if an object on the way has not been read, or is not what its hash says. */
   find(commit: string, name: string): TreeEntry | "absent" | undefined {
     let entry: TreeEntry = { mode: FOLDER, hash: this.#roots.get(commit) ?? "" };

@@ -13,6 +13,7 @@ export interface OwnVersions {
   /** Must have settled before the other methods know of these paths. Undefined if there is nothing to wait for. */
   read(paths: readonly RawPath[]): Promise<unknown> | undefined;
   has(path: RawPath, version: Version): boolean;
+  hasFolder(path: RawPath): boolean;
   /** Whether any version of this file could be the user's. */
   mayHave(path: RawPath): boolean;
   /** The file has `version` now. It may go if one branch keeps that and another lacks it, or with the run's own checkout. */
