@@ -113,7 +113,7 @@ test("wild system calls get an errno, and change nothing that is guarded", async
       const results = JSON.parse(stdout);
       // EIO stands for an exception that the broker did not expect.
       const unexpected = calls.filter((_, index) => results[index] === "EIO");
-      assert.deepEqual(unexpected, [], `${JSON.stringify(unexpected[0])}: ${stderr.match(/refused a change.*/g)}`);
+      assert.deepEqual(unexpected, [], `${JSON.stringify(unexpected[0])}: ${stderr.match(/could not change.*/g)}`);
       assert.ok(results.filter((result) => result === "ok").length > 100 && new Set(results).size > 10);
       assert.deepEqual(guarded(), before);
       const planted = await world.host(`chmod -R u+rX .

@@ -80,7 +80,10 @@ test("an untrusted workspace grants no device, and the ceiling bounds the run an
   assert.match(untrusted.warnings[0], /not trusted.*devices\.allow/);
   await site.trust();
   const trusted = await site.load();
-  assert.deepEqual([names(trusted), needsRestart(untrusted, trusted)], [devices.allow, ["[devices]"]]);
+  assert.deepEqual(
+    [names(trusted), needsRestart(untrusted, { policy: trusted, missingGrants: [] })],
+    [devices.allow, ["[devices]"]],
+  );
 
   const user = { mcp: { servers: { own: { command: ["a"], devices }, plain: { command: ["a"] } } } };
   const ceiling = { open: ["mcp"], devices: { allow: ["/dev/zero", "/dev/on-other-machines"] } };

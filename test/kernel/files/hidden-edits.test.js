@@ -136,7 +136,7 @@ test("an edit that does not fit on the disk leaves the hidden file as it was", a
   approveAll(world, run);
   const { code, stderr } = await run.done;
   assert.equal(code, 0, stderr);
-  assert.match(stderr, /could not write \S+\.env: ENOSPC/);
+  assert.match(stderr, /could not change \S+\.env: ENOSPC/);
 });
 
 test("a script that moves a hidden file aside for a while gets the real one back", async (t) => {

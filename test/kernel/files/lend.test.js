@@ -170,8 +170,12 @@ urllib.request.urlopen("${model.url}/v1/messages", json.dumps({"result": seen["c
       flags: world.policy(allow(`127.0.0.1:${database.port}`, web.authority)),
     });
     assert.equal(stdout, "+OK\n+OK\n403 ");
-    assert.equal(stderr.match(/DATABASE_URL in \.env holds a decoy here.*\n.*lend = \["\.env"\]/g)?.length, 1, stderr);
-    assert.match(stderr, /canary \S+\.env:API_TOKEN[^]*that is a decoy.*lend = \["\.env"\]/);
+    assert.equal(
+      stderr.match(/DATABASE_URL in \.env holds a decoy here.*\n.*\n.*policy allow files\.lend \S+\/\.env/g)?.length,
+      1,
+      stderr,
+    );
+    assert.match(stderr, /canary \S+\.env:API_TOKEN[^]*that is a decoy.*\.env" to files\.lend/);
   });
 
   test("git stores neither a lent file nor a copy of it, and goes on storing the example that one was copied from", async (t) => {

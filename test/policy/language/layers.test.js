@@ -176,7 +176,7 @@ test("compiled file rules are used again only while the policy and its symlinks 
   point("home/open", "one");
   const first = await site.load({ user });
   assert.deepEqual(writable(first), ["home/project/b", "one"]);
-  assert.equal((await site.load()).files, first.files);
+  assert.equal((await site.load()).files.at, first.files.at);
   point("home/kept", "home/project/b");
   assert.deepEqual(writable(await site.load()), ["home/project/a", "one"]);
   point("home/open", "two");

@@ -4,11 +4,11 @@ import type { SpawnedCell } from "../../../../cell-launcher/plan/spec.js";
 import { withoutCapabilities } from "../../../../native/binding/credentials.js";
 import { SystemError } from "../../../../native/binding/errno.js";
 import { beneath, type RawPath } from "../../../../native/binding/raw-path.js";
-import { messageOf } from "../../../protocol/errors.js";
 import { STAGING_LIMITS } from "../../../protocol/limits.js";
-import { visible, visiblePath } from "../../../protocol/visible.js";
+import { visiblePath } from "../../../protocol/visible.js";
 import type { Cell } from "../../context.js";
 import { Refusal } from "../../refusal.js";
+import { reportFault } from "../report-fault.js";
 import { decideEntries, type Snapshot } from "./decide.js";
 import { isChanged, isUndecided, type Author, type Entry } from "./entry.js";
 import { StagedMounts } from "./mounts.js";
@@ -124,14 +124,10 @@ export class Stage implements Disposable {
         for (const entry of shown) await this.mounts.show(entry);
       }
     }
-    for (const [{ path }, error] of failures) this.#explain(path, error);
+    // The pipeline reports a refusal itself.
+    for (const [{ path }, error] of failures)
+      if (!(error instanceof Refusal)) reportFault(this.cell, visiblePath(path), error);
     if (failures.size > 0) throw [...failures.values()][0];
-  }
-
-  /** The pipeline reports a refusal itself. */
-  #explain(path: RawPath, error: unknown): void {
-    if (!(error instanceof Refusal) && !this.cell.ended.aborted)
-      this.cell.run.quarantine.tellIfAllowed(`could not write ${visiblePath(path)}: ${visible(messageOf(error))}`);
   }
 
   #forget(entry: Entry): void {

@@ -1,6 +1,6 @@
 // `[files] lend`: which hidden files the user's commands read as they are, and what the witness has to know of them.
 // It also tells the user when a command would have needed a file that is not lent.
-import { beneath, parentPath, type RawPath } from "../../../../native/binding/raw-path.js";
+import { beneath, pathText, parentPath, type RawPath } from "../../../../native/binding/raw-path.js";
 import type { Status } from "../../../../native/binding/status.js";
 import type { Decision, RuleRef } from "../../../../policy/model/decision.js";
 import type { FileRules } from "../../../../policy/model/files.js";
@@ -18,6 +18,9 @@ import type { Mask, MaskedField } from "../masking/mask.js";
 import { servicesOf } from "../masking/services.js";
 import type { Aliases } from "./aliases.js";
 import type { HardLinks } from "./hard-links.js";
+import { remedyToAdd } from "../../../../policy/model/remedy.js";
+import { describeRemedy } from "../../remedy/describe.js";
+import type { RemedySite } from "../../remedy/site.js";
 
 export interface Loan {
   readonly rule: RuleRef;
@@ -32,12 +35,14 @@ interface Masked {
 /** Front-end frameworks put the variables with these prefixes into their pages. */
 const FOR_BROWSER = /^(?:VITE|REACT_APP|VUE_APP|GATSBY|(?:NEXT_|NUXT_|EXPO_)?PUBLIC)_/;
 
-export interface LoanContext {
+const LENDING = "let commands read the real file";
+
+export type LoanContext = RemedySite["run"] & {
   readonly workspace: RawPath;
   readonly witness: Witness;
   readonly audit: Pick<RunAudit, "record">;
   tell(message: string): void;
-}
+};
 
 const NAMED_KEYS = 3;
 const NOT_SERVED =
@@ -120,7 +125,8 @@ export class Loans {
       if (keys.length === 0) continue;
       const named = this.run.witness.scrub(firstOf(keys, visible, NAMED_KEYS));
       const cause = `${named} in ${this.#shown(path)} holds a decoy here, so a login to ${sinkName} with it fails`;
-      this.#tellOnce(`${cause}\n  ${this.#remedy(path)}`);
+      const remedy = remedyToAdd("files.lend", pathText(path), `to ${LENDING}`);
+      this.#tellOnce([cause, ...describeRemedy(remedy, { run: this.run })].join("\n  "));
     }
   }
 
@@ -158,13 +164,9 @@ export class Loans {
   #withhold(path: RawPath, name: RawPath, mask: Mask): void {
     if (this.rules().at(path).barsLending) return;
     this.#withheld.set(path, { mask });
-    const remedy = `that is a decoy; ${this.#remedy(path)}`;
+    const remedy = remedyToAdd("files.lend", pathText(path), `that is a decoy; to ${LENDING}`);
     for (const field of mask.fields)
       this.run.witness.setLocalRemedy({ kind: "canary", name: sourceName(name, field.name) }, remedy);
-  }
-
-  #remedy(path: RawPath): string {
-    return `to let commands read the real file, add lend = ["${this.#shown(path)}"] under [files] in your policy`;
   }
 
   #shown(path: RawPath): string {

@@ -6,10 +6,10 @@ import { Notification, wakeSynchronously } from "../../../../native/binding/noti
 import type { Cell } from "../../context.js";
 import type { OpenedFile } from "../../files/calls/calling-process.js";
 import type { CellFiles } from "../../files/calls/cell-files.js";
+import { reportFault } from "../../files/report-fault.js";
 import { Refusal } from "../../refusal.js";
 import { CellwardError, messageOf } from "../../../protocol/errors.js";
 import { LIMITS } from "../../../protocol/limits.js";
-import { visible } from "../../../protocol/visible.js";
 import { Call, CONTINUE, type Handler, type Reply } from "./call.js";
 import type { Interrupted } from "./interrupted.js";
 
@@ -115,10 +115,8 @@ export class SyscallServer implements Disposable {
       return -((error.subject.kind === "file" && REFUSAL_ERRNO[error.rule.name]) || ERRNO.EACCES);
     const errno = errnoOf(error);
     if (errno !== undefined) return -errno;
-    // The program sees only a number, so the person is told the cause.
-    const fault = visible(messageOf(error));
-    if (fault !== this.#lastFault && !this.cell.ended.aborted)
-      this.cell.run.quarantine.tellIfAllowed(`refused a change: ${fault}`);
+    const fault = messageOf(error);
+    if (fault !== this.#lastFault) reportFault(this.cell, "a file", error);
     this.#lastFault = fault;
     return error instanceof CellwardError ? -ERRNO.EACCES : -ERRNO.EIO;
   }
