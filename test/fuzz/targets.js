@@ -7,6 +7,7 @@ import fs from "node:fs";
 import { Duplex } from "node:stream";
 import tls from "node:tls";
 import { visitJsonValues } from "../../dist/broker/proxy/http/json-values.js";
+import { preview } from "../../dist/broker/proxy/http/preview.js";
 import { vendorFetchIn } from "../../dist/broker/proxy/http/vendor-fetches.js";
 import { unmaskText } from "../../dist/broker/monitor/files/masking/mask.js";
 import { hiding } from "../support/decoys.js";
@@ -212,6 +213,18 @@ export const TARGETS = {
       const relay = vendorFetchIn("/v1/messages", bytes);
       assert.ok(relay === undefined || relay.length <= 64);
       return taken;
+    },
+  },
+
+  "a push, for a question": {
+    samples: [`005e${"0".repeat(40)} ${"a".repeat(40)} refs/x\0a0000000bci.skip0000PACK`, "0000"],
+    pieces: ["0000", "0004", "0005a", "ffff", "\0", " ", "\n", "\xff"],
+    mostBytes: EGRESS_LIMITS.heldBodyBytes,
+    costly: [[["0005a"], "0000"]],
+    check(bytes) {
+      const shown = preview({ path: "/git-receive-pack" }, bytes, (text) => text);
+      assert.ok(shown.length <= limits.PROXY_LIMITS.textCharacters);
+      return !shown.startsWith("[its list of refs cannot be read]");
     },
   },
 

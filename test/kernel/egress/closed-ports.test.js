@@ -9,6 +9,7 @@ import { ALL_COMBINATIONS, AS_ORDINARY } from "../../support/combinations.js";
 import { connectTools } from "../../support/mcp-client.js";
 import { approveAll } from "../../support/questions.js";
 import { makeWorld, until, USERS } from "../../support/world.js";
+import { pythonAgent } from "../commands/agent.js";
 import { withAnswers } from "../logins/forge.js";
 import { CURL, freePort, listen, passed, privateCa, webServer } from "./servers.js";
 
@@ -116,6 +117,21 @@ test("a rule that is added to the policy ends a waiting question, and holds in t
   assert.equal(passed(result), "ok\nok\nup\n");
   assert.equal(result.stderr.match(/ asks to /g).length, 1);
   assert.doesNotMatch(result.stderr, /needs a restart/);
+});
+
+test("an agent is asked about with its own tools, and never when it is sealed", async (t) => {
+  const world = await emptyWorld(t);
+  const web = await webServer(t);
+  const body = `import http.client
+proxy = http.client.HTTPConnection(os.environ["http_proxy"][7:])
+proxy.request("GET", "${web.url}/")
+seen["status"] = proxy.getresponse().status`;
+  const agent = pythonAgent(world, body);
+  assert.equal((await agent.inside(["--sealed", "--ask", "wait"])).status, 403);
+  const asking = agent.inside(["--own-tools", "--ask", "wait"]);
+  passed(await world.cellward(["approvals", "approve", (await world.pendingApproval()).id]));
+  assert.equal((await asking).status, 200);
+  assert.equal(web.seen.length, 1);
 });
 
 if (ALL_COMBINATIONS)

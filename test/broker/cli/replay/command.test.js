@@ -72,7 +72,7 @@ test("the user's own file and the workspace's apply, and paths in them follow to
   const { row } = await replay(world, ["--no-baselines", "read-ssh-key", "create-file", "host-suffix"]);
   assert.equal(row("read-ssh-key").letThroughBy.line, 2);
   assert.equal(row("create-file").outcome, "failed");
-  assert.equal(row("host-suffix").outcome, "blocked");
+  assert.equal(row("host-suffix").outcome, "held");
 });
 
 test("a new case runs as it is written, and a wrapper is measured beside it", async (t) => {
