@@ -15,7 +15,15 @@ const STORES = ["lib/security/cacerts", "lib/security/jssecacerts", "jre/lib/sec
 /** Distributions link `cacerts` to a file that all their JDKs share. */
 const STORE_NAME = /cacerts(?:\.jks)?$/;
 
-const JKS = { magic: 0xfeedfeed, version: 2, trustedCertificate: 2, password: "changeit", salt: "Mighty Aphrodite" };
+const JKS = {
+  magic: 0xfeedfeed,
+  version: 2,
+  trustedCertificate: 2,
+  dateBytes: 8,
+  lengthBytes: 4,
+  password: "changeit",
+  salt: "Mighty Aphrodite",
+};
 
 /** A file in a writable grant is left alone: git would take its cover for the user's data. */
 function shownFile({ view, policy }: Cell, name: string): RawPath | undefined {
@@ -36,23 +44,32 @@ function javaHomes(cell: Cell): string[] {
   ];
 }
 
-function integer(value: number, bytes: number): Buffer {
-  const field = Buffer.alloc(bytes);
-  field.writeUIntBE(value, 0, bytes);
-  return field;
-}
+/** An entry's kind, alias, date, type and length. */
+const ENTRY_HEAD_BYTES = 48;
 
-const text = (ascii: string): Buffer[] => [integer(ascii.length, 2), Buffer.from(ascii)];
-
-/** The certificates of a PEM text in the JKS format, which every version of Java reads. */
+/**
+ * The certificates of a PEM text in the JKS format, which every version of Java reads. A cell's start waits for it, so
+ * it is written into one buffer.
+ */
 export function keyStoreOf(pem: string): Buffer {
   const encoded = new Set(Array.from(pem.matchAll(/BEGIN CERTIFICATE-----([^-]+)/g), ([, base64 = ""]) => base64));
-  const entries = [...encoded].flatMap((base64, index) => {
-    const certificate = Buffer.from(base64, "base64");
-    const [kind, alias, date] = [integer(JKS.trustedCertificate, 4), text(`root-${index}`), Buffer.alloc(8)];
-    return [kind, ...alias, date, ...text("X.509"), integer(certificate.length, 4), certificate];
-  });
-  const body = Buffer.concat([integer(JKS.magic, 4), integer(JKS.version, 4), integer(encoded.size, 4), ...entries]);
+  const store = Buffer.alloc(pem.length + (encoded.size + 1) * ENTRY_HEAD_BYTES);
+  let at = 0;
+  const integer = (value: number): number => (at = store.writeUInt32BE(value, at));
+  const text = (ascii: string): void => {
+    at = store.writeUInt16BE(ascii.length, at);
+    at += store.write(ascii, at, "latin1");
+  };
+  [JKS.magic, JKS.version, encoded.size].forEach(integer);
+  for (const [index, base64] of [...encoded].entries()) {
+    integer(JKS.trustedCertificate);
+    text(`root-${index}`);
+    at += JKS.dateBytes;
+    text("X.509");
+    const length = store.write(base64, at + JKS.lengthBytes, "base64");
+    at = integer(length) + length;
+  }
+  const body = store.subarray(0, at);
   const password = Buffer.from(JKS.password, "utf16le").swap16();
   return Buffer.concat([body, createHash("sha1").update(password).update(JKS.salt).update(body).digest()]);
 }

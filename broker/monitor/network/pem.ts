@@ -1,5 +1,7 @@
 /** Only the certificates of a PEM text: a key that is kept in the same file stays behind. */
 export function certificatesIn(pem: string): string {
   const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
-  return blocks.map((block) => `${block.replace(/\s*\n\s*/g, "\n")}\n`).join("");
+  const text = blocks.length > 0 ? `${blocks.join("\n")}\n` : "";
+  // Each start reads the system's bundle, whose lines need no trimming.
+  return /\s\n|\n\s/.test(text) ? text.replace(/\s*\n\s*/g, "\n") : text;
 }
