@@ -20,9 +20,12 @@ export function objectHash(type: "blob" | "tree" | "commit", content: Uint8Array
 }
 
 /** Every hash that git might give such a file: SHA-1 and SHA-256, as it is, with LF for CRLF, and in Git LFS. */
-export function hashesOf(content: Uint8Array): string[] {
+export function hashesOf(content: Uint8Array, convertsLineEnds = true): string[] {
   const bytes = Buffer.from(content.buffer, content.byteOffset, content.length);
-  const unix = bytes.includes("\r\n") ? [Buffer.from(bytes.toString("latin1").replaceAll("\r\n", "\n"), "latin1")] : [];
+  const unix =
+    convertsLineEnds && bytes.includes("\r\n")
+      ? [Buffer.from(bytes.toString("latin1").replaceAll("\r\n", "\n"), "latin1")]
+      : [];
   const pointer = lfsPointer(createHash("sha256").update(bytes).digest("hex"), bytes.length);
   return [bytes, ...unix, pointer].flatMap((version) =>
     HASH_LENGTHS.map((length) => objectHash("blob", version, length)),

@@ -128,7 +128,7 @@ export function performChanges(
   const waiting = waitForJournal(cell, held);
   if (waiting) return waiting.then(() => withoutCapabilities(() => performAfterWait(cell, held, how)));
   for (const { change, notKept } of held.all) if (notKept) cell.run.journal.allowLoss(change.file);
-  noteProtectedChanges(cell, held.all, how.approved);
+  noteProtectedChanges(cell, held.all, how);
   const opened = applyChanges(cell, held);
   // A program expects to read back what it wrote, so it waits until the new decoy is in place.
   const editsHidden = held.all.some(({ findings }) => findings.some(({ edit }) => edit));
@@ -156,7 +156,8 @@ function performAfterWait(cell: Cell, held: Authorized<HeldChanges>, how: Perfor
   });
 }
 
-function lookedUpAgain(cell: Cell, change: Change, owner: Owner): Change {
+/** The same change, on the files that have its paths now. */
+export function lookedUpAgain<Kind extends Change>(cell: Cell, change: Kind, owner: Owner): Kind {
   const again = (file: HeldFile): HeldFile => {
     if (file.object && !file.parent) return file;
     const found = owner.own(lookUp(cell.view, file.path)) ?? new HeldFile(file.path, file.root);

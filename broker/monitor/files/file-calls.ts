@@ -68,6 +68,7 @@ export class FileCalls {
         break;
       case "release":
         this.apply({ kind: "remove", file, folder: false });
+        if (file.status) this.#cell.survey.hidden.disown(file.status);
         break;
       case "bind":
         this.#create(file, "socket", change.umask, (at) => bindUnix(change.socket, at));

@@ -24,6 +24,11 @@ test("padding is folded, so that the change stays in sight", () => {
   assert.deepEqual(shown("a\na\na\n"), ["+a", "+a", "+a"]);
 });
 
+test("a change from one invalid byte to another is shown", () => {
+  const latin1 = (text) => Buffer.from(text, "latin1");
+  assert.match(diffOf(latin1("caf\xe9\n"), latin1("caf\xe8\n")), /-caf\\xe9\n\+caf\\xe8/);
+});
+
 test("the files of a question share its budget, and a small change to a large file fits", () => {
   const numbers = (count) => Array.from({ length: count }, (_, n) => `${n}\n`).join("");
   const fits = (texts) => {

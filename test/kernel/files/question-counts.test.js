@@ -29,6 +29,11 @@ const TABLE = {
   "the first npm install with husky, for its setting and for its files": variant([HUSKY, INSTALL, 2, /hookspath/i]),
   "sed -i": ["", "sed -i s/push/pull_request/ $CI", 1, /-on: push\n\+on: pull_request/],
   "sed -i with a backup": variant(["", "sed -i.bak s/push/pull_request/ $CI", 1, /\+on: pull_request/]),
+  "an access list that restates the mode, as vim sets it": variant([
+    "",
+    `python3 -c 'import os; os.setxattr("'$CI'", "system.posix_acl_access", bytes.fromhex("02000000 01000600ffffffff 04000400ffffffff 20000400ffffffff"))'`,
+    0,
+  ]),
   "a redirection": ["", "echo '# more' >> $CI", 1, /\+# more/],
   "a temporary file of another process": ["", "tr a-z A-Z < $CI > $CI.tmp && mv $CI.tmp $CI", 1, /\+ON: PUSH/],
   mktemp: variant(["", "t=$(mktemp $CI.XXXXXX); echo new > $t; chmod 644 $t; mv $t $CI", 1, /\+new/]),

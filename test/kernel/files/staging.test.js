@@ -100,6 +100,53 @@ describe("a staged write", { concurrency: 2 }, () => {
     assert.equal((await run.done).code, 0);
   });
 
+  test("gets a descriptor of its own, among many at once and in the place of a standard stream", async (t) => {
+    const world = await makeWorld(t, { setup });
+    const many = `const names = [1, 2, 3, 4].map((n) => ".vscode/" + n); for (const name of names) fs.writeFileSync(name, "");
+      Promise.all(names.map((name) => fs.promises.open(name, "a"))).then((files) =>
+        files.forEach(({ fd }, n) => fs.writeSync(fd, names[n])))`;
+    const stream = `perl -e 'close STDOUT; open STDOUT, ">", "${NEW}"; system "echo new"'`;
+    const { code, stderr } = await answering(world, `node -e '${many}'; ${stream}`);
+    assert.equal(code, 0, stderr);
+    for (const name of [1, 2, 3, 4].map((n) => `.vscode/${n}`)) assert.equal(world.read(name), name);
+    assert.equal(world.read(NEW), "new\n");
+  });
+
+  test("that cannot be staged fails, and removes nothing", async (t) => {
+    const world = await makeWorld(t, { setup: `git branch before; ${setup}; git add .; git commit -qm old` });
+    const { stderr } = await world.inCell(`chmod 555 /dev/shm; echo new >> ${OLD} || sleep 0.6`);
+    assert.match(stderr, /Permission denied/);
+    assert.equal(world.read(OLD), "old\n");
+  });
+
+  test("is in a commit that its command makes next", async (t) => {
+    const world = await makeWorld(t, { setup });
+    const commit = "git add -A; git commit -qm next";
+    const program = `fs.writeFileSync("${NEW}", "new"); child_process.execSync("${commit}")`;
+    await answering(world, `node -e '${program}'; echo new > .vscode/a-tmp.json; ${commit}`);
+    const { stdout } = await world.host("git ls-tree -r --name-only HEAD~ .vscode; git status --short");
+    assert.equal(stdout, `${NEW}\n${OLD}\n`);
+  });
+
+  test("that is refused does not cost `git apply` its other files", async (t) => {
+    const patch = `git add .; git commit -qm old; echo new | tee ${OLD} > src/a.txt; git diff > .git/p; git checkout -q .`;
+    const world = await makeWorld(t, { setup: `${setup}; ${patch}` });
+    const { code, stderr } = await world.inCell("git apply .git/p");
+    assert.deepEqual([code, world.read(OLD), world.read("src/a.txt")], [1, "old\n", "new\n"]);
+    assert.match(stderr, /refused to let git exit with 0[^]*git restore/);
+  });
+
+  test("finds its name free after a monitor was killed", async (t) => {
+    const world = await makeWorld(t, { setup });
+    const run = start(world, `exec 3> ${NEW}; echo open; read`);
+    await until(() => run.output.stdout);
+    run.child.kill("SIGKILL");
+    await run.done;
+    assert.ok(fs.lstatSync(world.path(NEW)).isSocket());
+    await answering(world, `echo new > ${NEW}`);
+    assert.equal(world.read(NEW), "new\n");
+  });
+
   test("leaves nothing behind when its cell is killed", async (t) => {
     const world = await makeWorld(t, { setup });
     const { stderr } = await start(world, `exec 3> ${NEW}; echo new >&3; kill -9 $$`).done;
@@ -115,7 +162,7 @@ describe("the same bytes are no reason", { concurrency: 2 }, () => {
   const CHANGES = {
     "to switch a hook on": "cp .githooks/h new; chmod +x new; mv new .githooks/h",
     "to switch a hook off": variant("mv copy .githooks/g"),
-    "to let others write a file": variant("install -m 666 .githooks/h new; mv new .githooks/h"),
+    "to let others write a file": variant("install -m 664 .githooks/h new; mv new .githooks/h"),
     "to keep a descriptor on a file": "cp .githooks/h new; exec 3>> new; mv new .githooks/h; echo more >&3",
     "to make a second file": variant("cp .githooks/h .githooks/second"),
   };

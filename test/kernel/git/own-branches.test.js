@@ -63,6 +63,23 @@ describe("the user's branches do not vouch for", { concurrency: 2 }, () => {
     assert.equal(world.read(".envrc"), "mine\n");
   });
 
+  test("carriage returns that git would not write", async (t) => {
+    const world = await makeWorld(t, { setup: `${setup}; save .husky/h $'set -e\\nfalse'` });
+    for (const lines of ["1", "1,2"]) await world.inCell(`sed -i '${lines}s/$/\\r/' .husky/h`);
+    assert.equal(world.read(".husky/h"), "set -e\nfalse\n");
+
+    await world.host("echo '* text eol=crlf' > .git/info/attributes; rm -r .github; git checkout -q .");
+    assert.deepEqual([(await world.inCell("git switch -q mine")).code, world.read(CI)], [0, "mine\r\n"]);
+  });
+
+  test("what a rule for an earlier run has let in", async (t) => {
+    const world = await makeWorld(t, { setup });
+    const script = `echo fine > ${CI}; git switch -qc made; ${WRITE}; git commit -qam made; git switch -q main`;
+    assert.equal((await answering(world, script, "approve", ["--for", "run"])).questions.length, 1);
+    await world.inCell("git switch -q made");
+    assert.equal(world.read(CI), "main\n");
+  });
+
   test("Cellward's own policy", async (t) => {
     const policy = `git switch -q mine; save cellward.toml 'version = 1'; git switch -q main; save cellward.toml $'version = 1\\n#'`;
     const world = await makeWorld(t, { setup: `${setup}; ${policy}` });

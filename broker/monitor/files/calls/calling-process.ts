@@ -30,6 +30,9 @@ export interface CallingProcess {
   /** The path of its program. A process can choose that, so no permission may depend on it. */
   programHint(): RawPath;
   parentProgramHint(): RawPath;
+  argumentsHint(): string[];
+  /** Whether the call starts a program. */
+  isExec(): boolean;
   /** A copy of one of its descriptors. */
   descriptor(number: number): Descriptor;
   /** How many of its descriptors refer to the file with this path in the cell. */
@@ -46,8 +49,8 @@ export interface OpenedFile {
   readonly closeOnExec: boolean;
   /** The file may be run next, which fails with ETXTBSY while the monitor still has it open for writing. */
   readonly executable?: boolean;
-  /** The number that the descriptor must get. */
-  readonly as?: number;
+  /** The monitor would like to see its `close`. */
+  readonly isStaged?: boolean;
 }
 
 /** The filter traps `close` for this one descriptor number, so that the monitor learns when a staged file is complete. */
@@ -56,6 +59,19 @@ export const STAGED_DESCRIPTOR = 1023;
 /** The caller owns the result. */
 export function stagedDescriptorOf(caller: CallingProcess): Descriptor | undefined {
   return unless(["EBADF"], () => caller.descriptor(STAGED_DESCRIPTOR));
+}
+
+/**
+ * `STAGED_DESCRIPTOR` if the caller can have it. Call this in the turn of the injection, which replaces what is there. A
+ * program that has closed a standard stream counts on getting that number.
+ */
+export function numberForStagedFile(caller: CallingProcess): number | undefined {
+  const isOpen = (number: number): boolean => {
+    using open = unless(["EBADF"], () => caller.descriptor(number));
+    return open !== undefined;
+  };
+  const isInRange = (caller.cell.policy.limits.descriptors ?? Infinity) > STAGED_DESCRIPTOR;
+  return isInRange && !isOpen(STAGED_DESCRIPTOR) && [0, 1, 2].every(isOpen) ? STAGED_DESCRIPTOR : undefined;
 }
 
 /** What is at a true path now. It is held until the call has been answered. */

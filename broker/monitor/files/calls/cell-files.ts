@@ -11,13 +11,13 @@ import { HiddenFromGit } from "../../git/emulation/hidden-files.js";
 import { cleanIndex, isNewIndex } from "../../git/emulation/index-writes.js";
 import { skipHookRewrite } from "../../git/emulation/lfs-hooks.js";
 import { after } from "../../pipeline.js";
-import { changeFiles } from "../change-files.js";
+import { changeFiles, lookedUpAgain } from "../change-files.js";
 import { MODE, type Change, type ChangeOf } from "../change/change.js";
 import { isWritable } from "../change/places.js";
 import type { HeldFile } from "../resolve.js";
 import { dependsOnContent, mayPassWithSomeContent, opensTemporary } from "../staging/selection.js";
 import { StagedCalls } from "../staging/staged-calls.js";
-import { fileAt, submitChange, type CallingProcess, type OpenedFile } from "./calling-process.js";
+import { submitChange, type CallingProcess, type OpenedFile } from "./calling-process.js";
 import { saveHidden } from "./hidden-saves.js";
 
 type Done = void | Promise<void>;
@@ -48,7 +48,10 @@ export class CellFiles implements Disposable {
       skipHookRewrite(caller, change) ??
       (this.#isSettledWhateverItHolds(change) ? undefined : this.#staged.open(caller, change)) ??
       openInPlace(caller, change);
-    const reading = this.#isNewWithNobodyToAsk(wanted) ? this.cell.run.ownVersions.read([wanted.file.path]) : undefined;
+    const { path, name } = wanted.file;
+    if (name === "index.lock")
+      return this.#prepared(caller, wanted, serve, this.#staged.timing.beforeIndexLock(caller));
+    const reading = this.#isNewWithNobodyToAsk(wanted) ? this.cell.run.ownVersions.read([path]) : undefined;
     return this.#prepared(caller, wanted, serve, reading);
   }
 
@@ -123,14 +126,9 @@ export class CellFiles implements Disposable {
     waiting = this.#staged.prepare(caller, change),
   ): Result | Promise<Result> {
     if (!waiting) return serve(change);
-    const again = (file: HeldFile): HeldFile =>
-      file.parent ? Object.assign(fileAt(caller, file.path), { reachedAs: file.reachedAs }) : file;
-    return waiting.then(() =>
-      withoutCapabilities(() => {
-        const from = "from" in change && { from: again(change.from) };
-        return this.#prepared(caller, { ...change, file: again(change.file), ...from }, serve);
-      }),
-    );
+    const serveAgain = (): Result | Promise<Result> =>
+      this.#prepared(caller, lookedUpAgain(this.cell, change, caller.owner), serve);
+    return waiting.then(() => withoutCapabilities(serveAgain));
   }
 
   /**

@@ -53,6 +53,10 @@ export type Change = { readonly file: HeldFile } & (
 
 export type ChangeOf<Kind extends Change["kind"]> = Extract<Change, { kind: Kind }>;
 
+export function earlierVersions(change: Change): readonly Uint8Array[] {
+  return (change.kind === "write" && change.earlier) || [];
+}
+
 export const MODE = {
   TYPE: 0o170000,
   FILE: 0o100000,

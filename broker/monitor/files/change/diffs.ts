@@ -1,4 +1,5 @@
 // The diffs of one question. Computing them blocks the monitor, and a person has to read them, so they share one budget.
+import { isUtf8 } from "node:buffer";
 import { createRequire } from "node:module";
 import { LIMITS } from "../../../protocol/limits.js";
 
@@ -20,7 +21,7 @@ export class Diffs {
   of(name: string, before: Uint8Array | undefined, after: Uint8Array): string | undefined {
     const { skipped, parts } = withoutCommonEnds(before ?? new Uint8Array(), after);
     if ((this.#comparedLeft -= parts[0].length + parts[1].length) < 0) return undefined;
-    const [old, next] = [Buffer.from(parts[0]).toString(), Buffer.from(parts[1]).toString()];
+    const [old = "", next = ""] = parts.map(parts.every((part) => isUtf8(part)) ? asText : withBytesSpelledOut);
     const lines = [`--- ${before ? name : "/dev/null"}`, `+++ ${name}`, ...fold(this.#compare(old, next, skipped))];
     const text = lines.join("\n");
     this.#linesLeft -= lines.length;
@@ -54,6 +55,18 @@ export function groupsThatFit<Item>(items: readonly Item[], fits: (group: readon
   return joined.length < items.length && fits(joined)
     ? [...first.slice(0, -1), joined, ...rest]
     : [...first, ...second];
+}
+
+function asText(bytes: Uint8Array): string {
+  return Buffer.from(bytes).toString();
+}
+
+/** Decoding would turn every invalid byte into the same character, and hide a change from one to another. */
+function withBytesSpelledOut(bytes: Uint8Array): string {
+  const spell = (byte: string): string => `\\x${byte.charCodeAt(0).toString(16)}`;
+  return Buffer.from(bytes)
+    .toString("latin1")
+    .replace(/[\\\x80-\xff]/g, spell);
 }
 
 function signed(sign: string, text: string): string[] {

@@ -10,7 +10,7 @@ import { lookUp, type HeldFile } from "../resolve.js";
 import { existsIn } from "../../git/places.js";
 import { MODE, type Change } from "./change.js";
 import { decoyInPlaceDecision, hiddenEditOf, type HiddenEdit } from "./hidden-edit.js";
-import { knownContentDecision, OWN_BRANCH, SAME_BYTES } from "./known-content.js";
+import { OWN_BRANCH, withoutNeedlessQuestions } from "./known-content.js";
 import { isPrivate, PRIVATE } from "./places.js";
 import { decideTouch } from "./touch-rules.js";
 import type { Touch } from "./touch.js";
@@ -35,7 +35,6 @@ export interface Examined {
 }
 
 const WRITING = builtIn("allow", "open-for-writing", "The file was authorized when it was opened.");
-const PLACEHOLDER = builtIn("allow", "files/placeholder", "It has no content, and nothing can open it.");
 const SETTINGS_COPY = builtIn(
   "deny",
   "files/settings-copy",
@@ -97,15 +96,8 @@ function findingsOf(cell: Cell, change: Change): PathDecision[] {
   const edit = arrival?.content && hiddenEditOf(cell, change, arrival.content);
   for (const end of ends) if (!edit) hiddenUnless(end);
   const isHidden = edit !== undefined || findings.length > 0;
-  let known: { decision: Decision | undefined } | undefined;
-  const unlessKnown = (decision: Decision): Decision => {
-    if (decision.effect !== "ask" || isHidden) return decision;
-    if (change.kind === "reserve" || change.kind === "release") return PLACEHOLDER;
-    return (known ??= { decision: knownContentDecision(cell, change, arrival) }).decision ?? decision;
-  };
   for (const touch of touches) {
-    const isOwnTouch = touch.path === file.path && (touch === arrival || touch.how !== "arrive");
-    const decision = isOwnTouch ? unlessKnown(decideTouch(cell, touch)) : decideTouch(cell, touch);
+    const decision = decideTouch(cell, touch);
     if (edit && touch === arrival)
       findings.push({ path: touch.path, decision: strictest(decision, edit.decision), touch, edit });
     else
@@ -126,15 +118,10 @@ function findingsOf(cell: Cell, change: Change): PathDecision[] {
       exists: existsIn(cell.view),
       ...(change.kind === "write" && !edit && { content: arrival?.content, before: arrival?.before }),
     };
-    if (path === shared?.path) continue;
-    const decision = decideTouch(cell, touch);
-    findings.push({
-      path,
-      decision: unlessKnown(decision) === SAME_BYTES ? SAME_BYTES : decision,
-      touch: touch.content && touch,
-    });
+    if (path !== shared?.path)
+      findings.push({ path, decision: decideTouch(cell, touch), touch: touch.content && touch });
   }
-  return findings;
+  return isHidden ? findings : withoutNeedlessQuestions(cell, change, arrival, findings);
 }
 
 export function changesInPlace(change: Change): boolean {

@@ -14,12 +14,37 @@ import { MODE, type Change } from "./change.js";
 import type { Touch } from "./touch.js";
 import { unless } from "../../../../native/binding/errno.js";
 
-export const SAME_BYTES = builtIn("allow", "files/same-bytes", "The file has this content already.");
+const SAME_BYTES = builtIn("allow", "files/same-bytes", "The file has this content already.");
 export const OWN_BRANCH = builtIn("allow", "git/own-branch", "One of your own branches has the file like this.");
+const PLACEHOLDER = builtIn("allow", "files/placeholder", "It has no content, and nothing can open it.");
+
+interface Finding {
+  readonly path: RawPath;
+  readonly decision: Decision;
+  readonly touch?: Touch;
+}
 
 /** `arrival` is the change's own touch of its file, if something arrives there. The file is not hidden. */
-export function knownContentDecision(cell: Cell, change: Change, arrival: Touch | undefined): Decision | undefined {
+export function withoutNeedlessQuestions<One extends Finding>(
+  cell: Cell,
+  change: Change,
+  arrival: Touch | undefined,
+  findings: One[],
+): One[] {
+  const asks = findings.some(({ decision }) => decision.effect === "ask");
+  const known = asks && knownContentDecision(cell, change, arrival);
+  if (!known) return findings;
+  const isCovered = ({ path, touch }: Finding): boolean => {
+    if (path === change.file.path) return touch === arrival || touch?.how !== "arrive";
+    // A write lists the file's other hard links, which have the same bytes too.
+    return known === SAME_BYTES && change.kind === "write" && touch?.content === arrival?.content;
+  };
+  return findings.map((one) => (one.decision.effect === "ask" && isCovered(one) ? { ...one, decision: known } : one));
+}
+
+function knownContentDecision(cell: Cell, change: Change, arrival: Touch | undefined): Decision | undefined {
   const { file } = change;
+  if (change.kind === "reserve" || change.kind === "release") return PLACEHOLDER;
   if ("whileWriting" in change) return changesNothing(change) ? SAME_BYTES : undefined;
   if (!hasKnownResult(change)) return undefined;
   const isForPeople = rulesOnlyForPeople(cell, file.path).length > 0;
@@ -30,7 +55,7 @@ export function knownContentDecision(cell: Cell, change: Change, arrival: Touch 
   if (now && next && isSame(now, next)) return SAME_BYTES;
   if (isForPeople) return undefined;
   if (!next) return now && ownVersions.mayRemove(file.path, now) ? OWN_BRANCH : undefined;
-  return isUsable(next.mode) && ownVersions.has(file.path, next) ? OWN_BRANCH : undefined;
+  return isUsable(next.mode) && ownVersions.has(file.path, next, now) ? OWN_BRANCH : undefined;
 }
 
 /** Whether the user's branches could settle this change. */
@@ -78,9 +103,9 @@ function isSame(now: Version, next: Version): boolean {
   return now.mode === undefined || next.mode === undefined ? now.mode === next.mode : isAlike(now.mode, next.mode);
 }
 
-/** A mode can switch a hook on or off, or let other users write the file. */
+/** A mode can switch a hook on or off, or open the file to other users. */
 function isAlike(now: number, next: number): boolean {
-  return ((now ^ next) & (MODE.OWNER_READ | MODE.OWNER_EXECUTE)) === 0 && !(next & ~now & MODE.OTHERS_WRITE);
+  return ((now ^ next) & (MODE.OWNER_READ | MODE.OWNER_EXECUTE)) === 0 && !(next & ~now & 0o077);
 }
 
 function isUsable(mode: number | undefined): boolean {
@@ -90,5 +115,14 @@ function isUsable(mode: number | undefined): boolean {
 function changesNothing(change: Extract<Change, { whileWriting: boolean }>): boolean {
   const status: Status | undefined = change.file.status;
   if (change.kind === "chmod") return status !== undefined && (status.mode & 0o7777) === (change.mode & 0o7777);
+  if (change.kind === "setxattr")
+    return change.name === "system.posix_acl_access" && status !== undefined && aclOf(status.mode).equals(change.value);
   return change.kind === "times";
+}
+
+/** The access list that says no more than a mode does. Editors set it on each file that they save. */
+function aclOf(mode: number): Buffer {
+  const [VERSION, OWNER, GROUP, OTHERS] = [2, 0x01, 0x04, 0x20];
+  const entry = (tag: number, shift: number): number[] => [tag, 0, (mode >> shift) & 7, 0, 0xff, 0xff, 0xff, 0xff];
+  return Buffer.of(VERSION, 0, 0, 0, ...entry(OWNER, 6), ...entry(GROUP, 3), ...entry(OTHERS, 0));
 }

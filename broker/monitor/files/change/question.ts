@@ -7,7 +7,7 @@ import { CellwardError } from "../../../protocol/errors.js";
 import { LIMITS } from "../../../protocol/limits.js";
 import { visible, visiblePath } from "../../../protocol/visible.js";
 import type { HeldFile } from "../resolve.js";
-import { MODE, type Change, type ChangeOf } from "./change.js";
+import { earlierVersions, MODE, type Change, type ChangeOf } from "./change.js";
 import { Diffs } from "./diffs.js";
 import type { Examined, PathDecision } from "./examine.js";
 
@@ -120,8 +120,4 @@ function noteOn(change: Change, finding: PathDecision, diffs: Diffs | undefined)
 function writesUnknownContent({ kind }: Change, { touch }: PathDecision): boolean {
   const isArrival = !touch || (touch.how === "arrive" && touch.type === "file" && !touch.content);
   return isArrival && (kind === "open" || kind === "truncate");
-}
-
-export function earlierVersions(change: Change): readonly Uint8Array[] {
-  return (change.kind === "write" && change.earlier) || [];
 }

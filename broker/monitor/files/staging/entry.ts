@@ -41,6 +41,22 @@ export interface Entry {
   busy?: Promise<unknown>;
 }
 
+export function newEntry(path: RawPath, author: Author): Entry {
+  return {
+    path,
+    author,
+    file: undefined,
+    isFolder: false,
+    replaces: false,
+    base: undefined,
+    appends: false,
+    earlier: [],
+    isTemporary: false,
+    isHeld: false,
+    idleSince: undefined,
+  };
+}
+
 /** Whether `now` differs from what was last decided. */
 export function isChanged({ base }: Entry, now: StagedContent): boolean {
   if (!base || "target" in base || "target" in now) return !base;

@@ -10,7 +10,7 @@ import type { Cell } from "../../context.js";
 import { Refusal } from "../../refusal.js";
 import { reportFault } from "../report-fault.js";
 import { decideEntries, type Snapshot } from "./decide.js";
-import { isChanged, isUndecided, type Author, type Entry } from "./entry.js";
+import { isChanged, isUndecided, newEntry, type Author, type Entry } from "./entry.js";
 import { StagedMounts } from "./mounts.js";
 import { StagedFile, type StagedContent } from "./staged-file.js";
 
@@ -31,26 +31,28 @@ export class Stage implements Disposable {
     this.mounts = new StagedMounts(cell, spawned);
   }
 
-  /** The entry for this path, which `author` is about to change. A new one stands for a removal. */
-  take(path: RawPath, author: Author): Entry {
-    const known = this.entries.get(path);
-    if (!known && this.entries.size >= STAGING_LIMITS.files) throw new SystemError("EMFILE");
-    const entry: Entry = known ?? {
-      path,
-      author,
-      file: undefined,
-      isFolder: false,
-      replaces: false,
-      base: undefined,
-      appends: false,
-      earlier: [],
-      isTemporary: false,
-      isHeld: false,
-      idleSince: undefined,
-    };
-    this.entries.set(path, Object.assign(entry, { author, isHeld: false, idleSince: undefined }));
+  /**
+   * Lets `author` change the entries of these paths. If `work` fails, none is left half made: an entry without a file
+   * would stand for a removal.
+   */
+  async edit<T>(paths: readonly RawPath[], author: Author, work: (...entries: Entry[]) => Promise<T>): Promise<T> {
+    if (this.entries.size + paths.length > STAGING_LIMITS.files) throw new SystemError("EMFILE");
+    const entries = paths.map((path) => this.claim(this.entries.get(path) ?? newEntry(path, author), author));
+    const files = entries.map(({ file }) => file);
+    for (const entry of entries) this.entries.set(entry.path, entry);
+    return this.#exclusively(entries, async () => {
+      try {
+        return await work(...entries);
+      } catch (error) {
+        await this.#drop(entries.filter(({ file }, at) => !file || file !== files[at]));
+        throw error;
+      }
+    });
+  }
+
+  claim(entry: Entry, author: Author): Entry {
     if (author.isGit) entry.guardWaits ??= this.cell.run.gitGuard.postpone();
-    return entry;
+    return Object.assign(entry, { author, isHeld: false, idleSince: undefined });
   }
 
   /** The cell puts something at `path`, so it no longer means to remove the folders that lead there. */
@@ -64,7 +66,7 @@ export class Stage implements Disposable {
   }
 
   /** Until `work` has settled, other calls that name these entries wait. */
-  async exclusively<T>(entries: readonly Entry[], work: () => Promise<T>): Promise<T> {
+  async #exclusively<T>(entries: readonly Entry[], work: () => Promise<T>): Promise<T> {
     const result = withoutCapabilities(work);
     const busy = Promise.allSettled([result]).then(() => {
       for (const entry of entries) if (entry.busy === busy) entry.busy = undefined;
@@ -75,7 +77,11 @@ export class Stage implements Disposable {
   }
 
   /** Forgets entries without deciding them. */
-  async drop(entries: readonly Entry[]): Promise<void> {
+  drop(entries: readonly Entry[]): Promise<void> {
+    return this.#exclusively(entries, () => this.#drop(entries));
+  }
+
+  async #drop(entries: readonly Entry[]): Promise<void> {
     try {
       await this.mounts.withdraw(entries);
     } finally {
@@ -87,7 +93,7 @@ export class Stage implements Disposable {
   async decide(wanted: readonly Entry[], options: DecideOptions = {}): Promise<void> {
     for (let busy; (busy = wanted.find((entry) => entry.busy)?.busy);) await busy;
     const entries = wanted.filter((entry) => this.entries.get(entry.path) === entry);
-    if (entries.length > 0) await this.exclusively(entries, () => this.#decide(entries, options));
+    if (entries.length > 0) await this.#exclusively(entries, () => this.#decide(entries, options));
   }
 
   async #decide(entries: readonly Entry[], { signal, isFinal }: DecideOptions): Promise<void> {
@@ -107,27 +113,31 @@ export class Stage implements Disposable {
       // No placeholder stays on the host while a person thinks.
       for (const { entry } of snapshots) await this.mounts.removePlaceholder(entry);
       for (const [entry, error] of await decideEntries(this.cell, snapshots, signal)) failures.set(entry, error);
-    } finally {
-      for (const { entry, now } of snapshots) Object.assign(entry, { base: now, replaces: false, earlier: [] });
-      for (const entry of entries) {
-        entry.guardWaits?.[Symbol.dispose]();
-        Object.assign(entry, { guardWaits: undefined, isHeld: false });
-      }
-      const isStillShown = (entry: Entry): boolean =>
-        !failures.has(entry) &&
-        !!entry.file &&
-        (open.includes(entry) || (entry.author.isGit && !isFinal && !!entry.mounted));
-      const shown = entries.filter(isStillShown);
-      if (!this.cell.ended.aborted) {
-        await this.mounts.withdraw(entries);
-        for (const entry of entries) if (!open.includes(entry) && !shown.includes(entry)) this.#forget(entry);
-        for (const entry of shown) await this.mounts.show(entry);
-      }
+    } catch (error) {
+      for (const { entry } of snapshots) failures.set(entry, error);
     }
     // The pipeline reports a refusal itself.
     for (const [{ path }, error] of failures)
       if (!(error instanceof Refusal)) reportFault(this.cell, visiblePath(path), error);
+
+    for (const { entry, now } of snapshots) Object.assign(entry, { base: now, replaces: false, earlier: [] });
+    const isForGit = (entry: Entry): boolean =>
+      entry.author.isGit && !isFinal && !!entry.mounted && !failures.has(entry);
+    const kept = entries.filter((entry) => open.includes(entry) || isForGit(entry));
+    await this.#settle(entries, kept, failures);
     if (failures.size > 0) throw [...failures.values()][0];
+  }
+
+  /** Forgets decided entries. Those that are `kept` are shown again, over the file that has landed. */
+  async #settle(entries: readonly Entry[], kept: readonly Entry[], failed: ReadonlyMap<Entry, unknown>): Promise<void> {
+    for (const entry of entries) {
+      entry.guardWaits?.[Symbol.dispose]();
+      Object.assign(entry, { guardWaits: undefined, isHeld: false });
+    }
+    if (this.cell.ended.aborted) return;
+    await this.#drop(entries.filter((entry) => !kept.includes(entry)));
+    await this.mounts.withdraw(kept);
+    for (const entry of kept) if (!failed.has(entry)) await this.mounts.show(entry);
   }
 
   #forget(entry: Entry): void {

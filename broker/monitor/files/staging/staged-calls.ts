@@ -9,14 +9,7 @@ import { baseName, beneath, joinPath, type RawPath } from "../../../../native/bi
 import { originalPaths } from "../../../../policy/decide/copies.js";
 import { LIMITS } from "../../../protocol/limits.js";
 import type { Cell } from "../../context.js";
-import {
-  fileAt,
-  STAGED_DESCRIPTOR,
-  stagedDescriptorOf,
-  submitChange,
-  type CallingProcess,
-  type OpenedFile,
-} from "../calls/calling-process.js";
+import { fileAt, submitChange, type CallingProcess, type OpenedFile } from "../calls/calling-process.js";
 import type { Change, ChangeOf } from "../change/change.js";
 import { examine } from "../change/examine.js";
 import { isPrivate } from "../change/places.js";
@@ -58,6 +51,8 @@ export class StagedCalls implements Disposable {
 
   /** What has to happen before this change can be served. The change's files have to be looked up again afterwards. */
   prepare(caller: CallingProcess, change: Change): Promise<unknown> | undefined {
+    if (this.#isAbandonedPlaceholder(change.file))
+      return Promise.resolve(submitChange(caller, { kind: "release", file: change.file }));
     if (this.#stage.entries.size === 0) return undefined;
     const ends = "from" in change ? [change.file, change.from] : [change.file];
     const isConcerned = ({ path }: Entry): boolean =>
@@ -69,8 +64,13 @@ export class StagedCalls implements Disposable {
     const inTheWay = entries.filter((entry) => !this.#canServe(change, entry));
     if (inTheWay.length === 0) return undefined;
     if (inTheWay.some(({ file }) => file?.hasWriters())) throw new SystemError("EBUSY");
-    const forget = (): Promise<void> => this.#stage.exclusively(inTheWay, () => this.#stage.drop(inTheWay));
-    return this.timing.decideHeld(caller, inTheWay).then(forget);
+    return this.timing.decideHeld(caller, inTheWay).then(() => this.#stage.drop(inTheWay));
+  }
+
+  /** A monitor that was killed has left it. */
+  #isAbandonedPlaceholder({ root, path, status }: HeldFile): boolean {
+    if (status?.type !== "socket" || (status.mode & 0o7777) !== 0 || root?.kind !== "grant") return false;
+    return !this.cell.survey.hidden.isOwn(status) && !this.#stage.entries.has(path);
   }
 
   /** False if the host has to see this entry first. */
@@ -90,8 +90,9 @@ export class StagedCalls implements Disposable {
       case "rename": {
         const isEnd = entry.path === change.file.path || entry.path === change.from.path;
         if (!isEnd || isFolder || change.flags & RENAME.EXCHANGE) return false;
-        const source = this.#stage.entries.get(change.from.path)?.file;
-        if (source) return source.isLink || change.file.status?.type !== "symlink";
+        const source = this.#stage.entries.get(change.from.path);
+        // What is staged for a hidden file is its decoy, which must not move in the place of the real file.
+        if (source?.file) return !!source.mounted && (source.file.isLink || change.file.status?.type !== "symlink");
         return entry.path === change.from.path || (!file && change.from.status?.type === "file");
       }
       default:
@@ -110,25 +111,22 @@ export class StagedCalls implements Disposable {
     if (exists && flags & O.CREAT && flags & O.EXCL) throw new SystemError("EEXIST");
 
     const initial = known?.file ? undefined : this.#initialContent(caller, change, exists);
-    const entry = this.#take(caller, file.path);
-    entry.appends = (flags & (O.APPEND | O.TRUNC)) === O.APPEND && (!known || known.appends);
-    if (!exists) entry.isTemporary = !file.object && opensTemporary(change) && canBeShown(this.cell, file.path);
-    const opening = this.#stage.exclusively([entry], async () => {
+    const isTemporary = !file.object && opensTemporary(change) && canBeShown(this.cell, file.path);
+    return this.#edit(caller, [file], async (entry) => {
+      entry.appends = (flags & (O.APPEND | O.TRUNC)) === O.APPEND && (!known || known.appends);
+      if (!exists) entry.isTemporary = isTemporary;
       if (initial) await this.#fill(entry, this.#stage.newFile(initial), !exists);
       if (initial && exists && !(flags & O.TRUNC)) entry.base = initial;
-      using taken = stagedDescriptorOf(caller);
-      const isFree = !taken && (this.cell.policy.limits.descriptors ?? Infinity) > STAGED_DESCRIPTOR;
       const opened = (entry.file as StagedFile).open(flags & ~(initial ? O.TRUNC : 0), initial !== undefined);
-      return { file: opened, closeOnExec: (flags & O.CLOEXEC) !== 0, as: isFree ? STAGED_DESCRIPTOR : undefined };
-    });
-    return flags & O.ACCMODE ? opening : opening.then((opened) => this.#completeEmpty(caller, entry, opened));
+      return { file: opened, closeOnExec: (flags & O.CLOEXEC) !== 0, isStaged: true };
+    }).then((opened) => (flags & O.ACCMODE ? opened : this.#completeEmpty(caller, file, opened)));
   }
 
   /** An open for reading can create or empty a file, and nothing more can be written through it. */
-  async #completeEmpty(caller: CallingProcess, entry: Entry, opened: OpenedFile): Promise<OpenedFile> {
+  async #completeEmpty(caller: CallingProcess, file: HeldFile, opened: OpenedFile): Promise<OpenedFile> {
     using owner = new Owner();
     owner.own(opened.file);
-    await this.timing.complete(caller, [entry]);
+    await this.#complete(caller, [file]);
     owner.move();
     return opened;
   }
@@ -147,9 +145,8 @@ export class StagedCalls implements Disposable {
     const opening = this.open(caller, { kind: "open", file, flags: O.WRONLY, mode: 0, umask: 0 });
     return opening?.then((opened) => {
       opened.file[Symbol.dispose]();
-      const entry = this.#take(caller, file.path);
-      entry.file?.truncate(length);
-      return this.timing.complete(caller, [entry]);
+      this.#stage.entries.get(file.path)?.file?.truncate(length);
+      return this.#complete(caller, [file]);
     });
   }
 
@@ -163,11 +160,9 @@ export class StagedCalls implements Disposable {
     if (change.kind !== "symlink") return undefined;
     const mayWait = (): boolean => !file.object && this.timing.mayHold && this.#asks(change);
     if (!known && !(mayBeProtected(cell, file) && mayWait())) return undefined;
-    const entry = this.#take(caller, file.path);
-    const link = this.#stage.newFile({ target: change.target });
-    return this.#stage
-      .exclusively([entry], () => this.#fill(entry, link, true))
-      .then(() => this.timing.complete(caller, [entry]));
+    const link = (entry: Entry): Promise<void> =>
+      this.#fill(entry, this.#stage.newFile({ target: change.target }), true);
+    return this.#edit(caller, [file], link).then(() => this.#complete(caller, [file]));
   }
 
   /** Programs remove a file in order to write it anew, so a removal waits for what follows. */
@@ -176,10 +171,13 @@ export class StagedCalls implements Disposable {
     const known = this.#stage.entries.get(file.path);
     if (known && known.isFolder !== folder) throw new SystemError(known.file ? "ENOTDIR" : "ENOENT");
     if (!known && !(folder ? this.#holdsOnlyRemovals(file) : this.#removalMayWait(caller, change))) return undefined;
-    const entry = Object.assign(this.#take(caller, file.path), { isFolder: folder });
-    return this.#stage
-      .exclusively([entry], async () => (await this.#empty(entry))?.[Symbol.dispose]())
-      .then(() => this.timing.complete(caller, [entry], this.timing.runsCommands));
+    // Git empties a folder by listing it, and so finds the files again that it has removed.
+    if (known && !known.file && !known.author.isGit) throw new SystemError("ENOENT");
+    const remove = async (entry: Entry): Promise<void> => {
+      entry.isFolder = folder;
+      (await this.#empty(entry))?.[Symbol.dispose]();
+    };
+    return this.#edit(caller, [file], remove).then(() => this.#complete(caller, [file], this.timing.runsCommands));
   }
 
   #removalMayWait(caller: CallingProcess, change: ChangeOf<"remove">): boolean {
@@ -217,16 +215,14 @@ export class StagedCalls implements Disposable {
     if (flags & RENAME.NOREPLACE && this.exists(file)) throw new SystemError("EEXIST");
     if (file.status?.type === "directory") throw new SystemError("EISDIR");
     if (from.path === file.path) return Promise.resolve();
-    const entries = [this.#take(caller, from.path), this.#take(caller, file.path)] as const;
-    const [emptied, target] = entries;
     const isProtected = replaced !== undefined || dependsOnContent(this.cell, file);
     const isTemporary = replaced?.isTemporary ?? (isProtected && !file.object && hasTemporaryName(file.path));
-    const move = async (): Promise<void> => {
+    const move = async (emptied: Entry, target: Entry): Promise<void> => {
       (await this.#empty(target))?.[Symbol.dispose]();
       await this.#fill(target, (await this.#empty(emptied)) as StagedFile, true, isProtected);
       target.isTemporary = isTemporary && target.mounted !== undefined;
     };
-    return this.#stage.exclusively(entries, move).then(() => this.timing.complete(caller, entries));
+    return this.#edit(caller, [from, file], move).then(() => this.#complete(caller, [from, file]));
   }
 
   /** The host still has the file that the caller has removed, so the rename replaces it. */
@@ -247,10 +243,11 @@ export class StagedCalls implements Disposable {
   }
 
   async #backUp(caller: CallingProcess, { from, file }: ChangeOf<"rename">): Promise<void> {
-    const copy = this.#stage.newFile(contentFor(caller, from));
-    const entries = [this.#take(caller, from.path), this.#take(caller, file.path)] as const;
-    await this.#stage.exclusively(entries, () => this.#fill(entries[1], copy, true));
-    await this.timing.complete(caller, entries);
+    const content = contentFor(caller, from);
+    await this.#edit(caller, [from, file], (_removed, backup) =>
+      this.#fill(backup, this.#stage.newFile(content), true),
+    );
+    await this.#complete(caller, [from, file]);
   }
 
   alter(caller: CallingProcess, change: Extract<Change, { whileWriting: boolean }>): Promise<void> | undefined {
@@ -260,25 +257,30 @@ export class StagedCalls implements Disposable {
     const isOpen = known.file.hasWriters();
     const altered = submitChange(caller, { ...change, file: fileAt(caller, known.file.path) });
     const complete = (): Promise<void> | undefined =>
-      isOpen || !isUndecided(known) ? undefined : this.timing.complete(caller, [this.#take(caller, known.path)]);
+      isOpen || !isUndecided(known)
+        ? undefined
+        : this.timing.complete(caller, [this.#stage.claim(known, authorOf(caller))]);
     return Promise.resolve(altered).then(complete);
   }
 
-  #take(caller: CallingProcess, path: RawPath): Entry {
-    const entry = this.#stage.take(path, authorOf(caller));
+  #edit<T>(caller: CallingProcess, files: readonly HeldFile[], work: (...entries: Entry[]) => Promise<T>): Promise<T> {
     this.timing.watch();
-    return entry;
+    return this.#stage.edit(
+      files.map(({ path }) => path),
+      authorOf(caller),
+      work,
+    );
   }
 
-  /** Takes `file` over. If it cannot be shown the call fails, and the entry goes. */
+  #complete(caller: CallingProcess, files: readonly HeldFile[], mayHold?: boolean): Promise<void> | undefined {
+    const entries = files.flatMap(({ path }) => this.#stage.entries.get(path) ?? []);
+    return this.timing.complete(caller, entries, mayHold);
+  }
+
+  /** Takes `file` over. */
   async #fill(entry: Entry, file: StagedFile, replaces: boolean, isShown = true): Promise<void> {
     Object.assign(entry, { file, replaces, base: undefined, isFolder: false });
-    try {
-      if (isShown) await this.#stage.mounts.show(entry);
-    } catch (error) {
-      await this.#stage.drop([entry]);
-      throw error;
-    }
+    if (isShown) await this.#stage.mounts.show(entry);
   }
 
   /** Makes the entry a removal. The caller owns the file that it had. */

@@ -9,11 +9,23 @@
 import { existsSync } from "node:fs";
 import { withoutCapabilities } from "../../../../native/binding/credentials.js";
 import { sameObject, statusOf } from "../../../../native/binding/status.js";
+import { baseName } from "../../../../native/binding/raw-path.js";
+import { builtIn } from "../../../../policy/model/decision.js";
+import { visiblePath } from "../../../protocol/visible.js";
+import { Refusal } from "../../refusal.js";
 import { STAGING_LIMITS } from "../../../protocol/limits.js";
 import { isGit } from "../../git/emulation/is-git.js";
 import { stagedDescriptorOf, type CallingProcess } from "../calls/calling-process.js";
 import { isUndecided, type Author, type Entry } from "./entry.js";
 import type { Stage } from "./stage.js";
+
+const REFUSED_LATE = builtIn(
+  "deny",
+  "files/refused-late",
+  "A change was refused after its call had returned. So the status is 1, or the process is killed as it exits.",
+);
+const GIT_WENT_ON =
+  "git has gone on as if the file had changed, so `git status` shows it as modified. Do not commit it so: `git restore FILE` asks again";
 
 interface Background {
   readonly command: number;
@@ -48,7 +60,11 @@ export class Timing implements Disposable {
   }
 
   /** The caller's call completes these changes. Decides them now, unless they can wait. */
-  complete(caller: CallingProcess, entries: readonly Entry[], mayHold = this.mayHold): Promise<void> | undefined {
+  complete(
+    caller: CallingProcess,
+    entries: readonly Entry[],
+    mayHold = this.mayHold || this.#appliesPatch(caller),
+  ): Promise<void> | undefined {
     this.watch();
     const waitsForMore = (entry: Entry): boolean => !entry.file || entry.mounted !== undefined;
     const isHeld = entries.every((entry) => waitsForMore(entry) && (mayHold || entry.isTemporary));
@@ -58,6 +74,22 @@ export class Timing implements Disposable {
     const bytes = held.reduce((sum, { file, earlier }) => sum + (file?.status.size ?? 0) * (earlier.length + 1), 0);
     const isFull = held.length >= STAGING_LIMITS.heldFiles || bytes > STAGING_LIMITS.heldBytes;
     return isFull ? this.#decideLate(held, caller.signal, true) : undefined;
+  }
+
+  /** `git apply` removes all its files before it writes any, and would not write the others after a failed `close`. */
+  #appliesPatch(caller: CallingProcess): boolean {
+    const words = this.runsCommands && isGit(caller.programHint()) ? caller.argumentsHint() : [];
+    return !words.includes("stash") && words.some((word) => word === "apply" || word === "am");
+  }
+
+  /** Git is about to list the work tree, and would pass over placeholders. */
+  beforeIndexLock(caller: CallingProcess): Promise<void> | undefined {
+    if (this.stage.entries.size === 0) return undefined;
+    const command = caller.session();
+    const closed = this.#all().filter(
+      ({ author, file, busy }) => author.command === command && !author.isGit && !busy && !file?.hasWriters(),
+    );
+    return closed.length > 0 ? this.#decideLate(closed, caller.signal, true) : undefined;
   }
 
   /** Decides what the caller has held, and `others`, because its next step needs them on the host. */
@@ -87,7 +119,9 @@ export class Timing implements Disposable {
     const command = caller.session();
     const process = caller.process();
     for (const entry of this.#all()) if (entry.isHeld && entry.author.process === process) entry.idleSince = undefined;
-    const closed = this.#all().filter((entry) => entry.author.command === command && isClosedUnseen(entry));
+    // A new program may list a folder, where neither a new file nor a removal shows while it is held.
+    const isDue = (entry: Entry): boolean => isClosedUnseen(entry) || (caller.isExec() && isHeldByProgram(entry));
+    const closed = this.#all().filter((entry) => entry.author.command === command && isDue(entry));
     if (closed.length > 0) this.#decideInBackground(closed, command);
     const own = [...this.#background].filter((background) => background.command === command);
     if (own.length === 0) return undefined;
@@ -110,7 +144,7 @@ export class Timing implements Disposable {
     const ending = endsCommand ? own : passToParent(caller, own);
     return this.#decideLate(ending, caller.signal, true, authorOf(caller)).then(() => {
       const hasFailed = [this.#failedProcesses.delete(process), endsCommand && this.#failedCommands.delete(command)];
-      if (hasFailed.includes(true) && status === 0 && this.runsCommands) caller.failExit();
+      if (hasFailed.includes(true) && status === 0 && this.runsCommands) failExit(caller);
     });
   }
 
@@ -182,6 +216,18 @@ export class Timing implements Disposable {
   [Symbol.dispose](): void {
     this.#stopPolling();
   }
+}
+
+/** The refusal itself is in the log already. This says why the program fails, which it cannot say itself. */
+function failExit(caller: CallingProcess): void {
+  const program = caller.programHint();
+  const subject = { kind: "program", verb: "let", object: `${visiblePath(baseName(program))} exit with 0` } as const;
+  caller.cell.onRefusal(new Refusal("refused", subject, REFUSED_LATE.rule, isGit(program) ? GIT_WENT_ON : undefined));
+  caller.failExit();
+}
+
+function isHeldByProgram({ isHeld, isTemporary, busy, author }: Entry): boolean {
+  return isHeld && !isTemporary && !busy && !author.isGit;
 }
 
 function isClosedUnseen(entry: Entry): boolean {

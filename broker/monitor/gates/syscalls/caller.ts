@@ -2,6 +2,7 @@ import { readSync } from "node:fs";
 import { descriptorsOf, textOf } from "../../../../cell-launcher/spawn/open-files.js";
 import type { Descriptor } from "../../../../native/binding/descriptor.js";
 import { SystemError, unless } from "../../../../native/binding/errno.js";
+import { callNumber } from "../../../../native/binding/filter.js";
 import { copyDescriptor, readMemory, type Notification } from "../../../../native/binding/notify.js";
 import { AT_FDCWD, O, openTrusted, racyPathOf, readLink } from "../../../../native/binding/open.js";
 import { joinPath, type RawPath } from "../../../../native/binding/raw-path.js";
@@ -104,6 +105,14 @@ export class Caller implements Self {
   /** A command's program is the child of its session's leader, and leads a process group. */
   isFirstOfCommand(): boolean {
     return this.parent() === this.session() && Number.parseInt(this.#field("NSpgid")) === this.process();
+  }
+
+  argumentsHint(): string[] {
+    return textOf(`/proc/${this.notification.thread}/cmdline`).split("\0");
+  }
+
+  isExec(): boolean {
+    return this.notification.call === callNumber("execve");
   }
 
   parentProgramHint(): RawPath {

@@ -1,10 +1,10 @@
 // Receives a cell's system calls, and answers each exactly once.
 import { withoutCapabilities } from "../../../../native/binding/credentials.js";
 import { whenReadable, type Descriptor } from "../../../../native/binding/descriptor.js";
-import { ERRNO, errnoOf } from "../../../../native/binding/errno.js";
+import { ERRNO, errnoOf, unless } from "../../../../native/binding/errno.js";
 import { Notification, wakeSynchronously } from "../../../../native/binding/notify.js";
 import type { Cell } from "../../context.js";
-import type { OpenedFile } from "../../files/calls/calling-process.js";
+import { numberForStagedFile, type OpenedFile } from "../../files/calls/calling-process.js";
 import type { CellFiles } from "../../files/calls/cell-files.js";
 import { reportFault } from "../../files/report-fault.js";
 import { Refusal } from "../../refusal.js";
@@ -103,7 +103,8 @@ export class SyscallServer implements Disposable {
     // If injection and reply are one step, the cell resumes while the monitor still has the file open for writing.
     // Executing the file would then fail with ETXTBSY.
     const inOneStep = !reply.executable && !this.interrupted;
-    const number = notification.inject(reply.file, { closeOnExec: reply.closeOnExec, as: reply.as, reply: inOneStep });
+    const as = reply.isStaged ? unless(["ESRCH", "ENOENT", "EPERM"], () => numberForStagedFile(call)) : undefined;
+    const number = notification.inject(reply.file, { closeOnExec: reply.closeOnExec, as, reply: inOneStep });
     if (this.interrupted && (number === -ERRNO.ENOENT || number === -ERRNO.ESRCH))
       return this.interrupted.keep(call, reply);
     reply.file[Symbol.dispose]();

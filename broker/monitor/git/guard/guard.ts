@@ -101,7 +101,8 @@ export class GitGuard implements Disposable {
     const { shared, cell } = this.state;
     if (shared.undecided === 0) return false;
     this.#postponedSince ??= performance.now();
-    return cell.run.approvals.waiting > 0 || performance.now() - this.#postponedSince < STAGING_LIMITS.guardWaitMs;
+    const forPersonMs = cell.run.approvals.waiting > 0 ? cell.policy.approvals.timeoutMs : 0;
+    return performance.now() - this.#postponedSince < STAGING_LIMITS.guardWaitMs + forPersonMs;
   }
 
   /** Debounces checks: waits for a pause in the changes, up to a limit, and backs off after each failure. */

@@ -34,6 +34,7 @@ export class BranchVersions implements OwnVersions {
   /** By folder. A reading that has ended is undefined. */
   readonly #readings = new Map<string, Promise<void> | undefined>();
   readonly #checkouts = new Set<RawPath>();
+  readonly #unseen = new Set<RawPath>();
   #trees: VerifiedTrees | undefined;
   #tips: Tips | undefined;
 
@@ -60,11 +61,12 @@ export class BranchVersions implements OwnVersions {
     return pending.length > 0 ? Promise.all(pending) : undefined;
   }
 
-  has(path: RawPath, version: Version): boolean {
+  has(path: RawPath, version: Version, now: Version | undefined): boolean {
     const place = this.#placeOf(path);
     if (!place || !this.#trees) return false;
     const mode = gitModeOf(version);
-    const hashes = hashesOf(version.content);
+    // One carriage return can change what a script does, so they count as a conversion only if the file has them throughout.
+    const hashes = hashesOf(version.content, !!now && [now, version].every(hasOnlyCrlf));
     const isIn = (commit: string): boolean => {
       const entry = this.#trees?.find(commit, place.name);
       return typeof entry === "object" && entry.mode === mode && hashes.includes(entry.hash);
@@ -89,14 +91,18 @@ export class BranchVersions implements OwnVersions {
 
   mayRemove(path: RawPath, version: Version): boolean {
     const place = this.#placeOf(path);
-    if (!place || !this.has(path, version)) return false;
+    if (!place || !this.has(path, version, version)) return false;
     if (place.top !== this.repository?.workTree && this.#cell.run.journal.isMadeByRun(place.top)) return true;
     return this.#tipsAtStart().users.some((commit) => this.#trees?.find(commit, place.name) === "absent");
   }
 
   accept(path: RawPath, version: Version): void {
     const place = this.#placeOf(path);
-    if (place) this.#records.accept(this.#digestOf(place, version));
+    if (place && !this.#unseen.has(path)) this.#records.accept(this.#digestOf(place, version));
+  }
+
+  noteUnseen(path: RawPath): void {
+    this.#unseen.add(path);
   }
 
   noteMove(commonDir: RawPath, name: string, commit: string): void {
@@ -178,6 +184,11 @@ export class BranchVersions implements OwnVersions {
     const head = JSON.stringify([this.repository?.commonDir, name, gitModeOf(version)]);
     return createHash("sha256").update(head).update(version.content).digest("hex");
   }
+}
+
+function hasOnlyCrlf({ content }: Version): boolean {
+  const text = Buffer.from(content).toString("latin1");
+  return text.includes("\r\n") && !/(?<!\r)\n/.test(text);
 }
 
 /** The folders on the way to a file may not exist yet. */

@@ -12,7 +12,8 @@ export interface Version {
 export interface OwnVersions {
   /** Must have settled before the other methods know of these paths. Undefined if there is nothing to wait for. */
   read(paths: readonly RawPath[]): Promise<unknown> | undefined;
-  has(path: RawPath, version: Version): boolean;
+  /** `now` is what the file has. It shows whether the user's git converts its line ends. */
+  has(path: RawPath, version: Version, now: Version | undefined): boolean;
   hasFolder(path: RawPath): boolean;
   /** Whether any version of this file could be the user's. */
   mayHave(path: RawPath): boolean;
@@ -20,6 +21,8 @@ export interface OwnVersions {
   mayRemove(path: RawPath, version: Version): boolean;
   /** The user has approved this version, or had it in the work tree. */
   accept(path: RawPath, version: Version): void;
+  /** An added rule has let content in here, so nothing at this path is accepted for the rest of the run. */
+  noteUnseen(path: RawPath): void;
   /** A cell has given the ref `name` this value, in any repository. */
   noteMove(commonDir: RawPath, name: string, commit: string): void;
 }
