@@ -21,6 +21,11 @@ export interface Operation<Request, Held extends Disposable, Result> {
   readonly leavesRun?: boolean;
   /** The question is queued even if nobody is watching the queue, unless the run is set to deny. */
   readonly asksUnattended?: boolean;
+  /**
+   * If a reload ends its question, the request is submitted again and not refused. `resolve` and `decide` must then
+   * start afresh: the request may hold no descriptor, and nothing that the old policy allowed.
+   */
+  readonly restartsOnReload?: boolean;
   resolve(cell: Cell, request: Request): Held | Promise<Held>;
   decide(cell: Cell, held: Held): Decision;
   describe(cell: Cell, held: Held): Subject;

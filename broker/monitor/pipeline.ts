@@ -34,10 +34,11 @@ export function submit<Request, Held extends Disposable, Result>(
   request: Request,
   signal?: AbortSignal,
 ): Result | Promise<Result> {
+  const restart = operation.restartsOnReload ? () => submit(cell, operation, request, signal) : undefined;
   return after(operation.leavesRun ? cell.run.quarantine.passage() : undefined, () =>
     after(
       withoutCapabilities(() => operation.resolve(cell, request)),
-      (held) => holding(held, () => authorize(cell, operation, held, signal)),
+      (held) => holding(held, () => authorize(cell, operation, held, signal, restart)),
     ),
   );
 }
@@ -47,6 +48,7 @@ function authorize<Held extends Disposable, Result>(
   operation: Operation<never, Held, Result>,
   held: Held,
   signal: AbortSignal | undefined,
+  restart: (() => Result | Promise<Result>) | undefined,
 ): Result | Promise<Result> {
   cell.ended.throwIfAborted();
   const decision = operation.decide(cell, held);
@@ -85,10 +87,12 @@ function authorize<Held extends Disposable, Result>(
   return cell.run.approvals.ask(request, withdrawn).then((answer) => {
     const unanswered: (why: Unanswered) => never = (why) =>
       refuse(cell, subject, decision, UNANSWERED[why][0], UNANSWERED[why][1], why);
-    if (typeof answer === "string") unanswered(answer);
+    if (typeof answer === "string" && answer !== "voided") unanswered(answer);
     if (withdrawn.aborted) unanswered("cancelled");
+    const isReloaded = cell.policy.version !== policyVersion;
     // Spent before the recheck, so that an approval which fails it cannot be tried again.
-    if (!answer.spend() || cell.policy.version !== policyVersion) unanswered("voided");
+    if (answer === "voided" || !answer.spend() || isReloaded)
+      return isReloaded && restart ? restart() : unanswered("voided");
     const { id: approval, addedRules } = answer;
     cell.run.audit.record({ cell: cell.label, outcome: "approved", subject, rule, approval, addedRules });
     if (!withoutCapabilities(() => operation.unchanged(cell, held)))

@@ -67,6 +67,7 @@ function unusableProxy(variable: string): NetworkError {
 
 const reachEndpoint: Operation<Reach, HeldEndpoint, unknown> = {
   leavesRun: true,
+  restartsOnReload: true,
   resolve(cell, request) {
     const { facts, network } = request;
     const caller = callersProxy(cell, facts);
@@ -113,26 +114,8 @@ const reachEndpoint: Operation<Reach, HeldEndpoint, unknown> = {
 };
 const reachEndpointAgain = { ...reachEndpoint, routine: true };
 
-/** Calls `use` once the endpoint is authorized. A reload ends every question, and the new policy then decides. */
+/** Calls `use` once the endpoint is authorized. Only a further read from a host that is on record is batched. */
 export async function reach<Result>(
-  network: CellNetwork,
-  request: EndpointRequest,
-  use: (route: Authorized<Route>) => Result,
-  signal: AbortSignal,
-): Promise<Result> {
-  for (;;) {
-    const { version } = network.cell.policy;
-    try {
-      return await reachOnce(network, request, use, signal);
-    } catch (error) {
-      const isVoided = error instanceof Refusal && error.unanswered === "voided";
-      if (!isVoided || network.cell.policy.version === version) throw error;
-    }
-  }
-}
-
-/** Only a further read from a host that is on record is batched. */
-async function reachOnce<Result>(
   network: CellNetwork,
   request: EndpointRequest,
   use: (route: Authorized<Route>) => Result,
@@ -146,7 +129,6 @@ async function reachOnce<Result>(
   // Requests for one closed endpoint take turns, so that each question is counted before the next is asked.
   while (isQuestion() && closedEndpoints.questionAbout(facts)) await closedEndpoints.questionAbout(facts);
   signal.throwIfAborted();
-  const { version } = cell.policy;
   const endQuestion = isQuestion() ? closedEndpoints.beginQuestion(facts) : undefined;
   const reads = !request.writes && facts.method === "GET";
   const operation = reads && network.hasReached(facts) ? reachEndpointAgain : reachEndpoint;
@@ -158,13 +140,13 @@ async function reachOnce<Result>(
       signal,
     )) as Result;
   } finally {
-    // A question that a reload has ended says nothing about the program.
-    endQuestion?.(cell.policy.version !== version);
+    endQuestion?.(false);
   }
 }
 
 /** Lets a stream that is already open grow into a large upload. */
 export const continueUpload: Operation<EndpointRequest, EndpointRequest & Disposable, void> = {
+  restartsOnReload: true,
   resolve: (_cell, request) => holdValue(request),
   decide: (cell, { facts, isOpened }) => cell.policy.network.decide(facts, isOpened),
   describe: (_cell, { facts }) => describeEndpoint(facts),

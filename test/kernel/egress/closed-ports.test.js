@@ -108,15 +108,21 @@ test("a rule that is added to the policy ends a waiting question, and holds in t
   const [inside, outside] = [await freePort(), await freePort()];
   const script = `curl -sS ${web.url} ${later.url}
     node -e 'http.createServer((_, reply) => reply.end("inside", process.exit)).listen(${inside}, () => console.log("up"))'`;
-  const run = world.startCellward(["run", "--ask", "wait", ...world.policy(""), "--", "bash", "-ec", script]);
+  const flags = ["--ask", "wait", "--fail-on-refusal", ...world.policy("")];
+  const run = world.startCellward(["run", ...flags, "--", "bash", "-ec", script]);
   await until(() => run.output.stderr.includes(" asks to "), "the question");
+  world.policy(`[network]\nallow = ["other.test"]`);
+  await until(() => run.output.stderr.match(/ asks to /g).length === 2, "the question under the new policy");
+  assert.deepEqual(web.seen, []);
   world.policy(`[network]\nallow = ["${web.authority}", "${later.authority}"]\nexpose = ["${outside}:${inside}"]`);
   await until(() => run.output.stdout.includes("up") || run.child.exitCode !== null, "the cell's server");
   assert.equal(passed(await world.host(`curl -sS 127.0.0.1:${outside}`)), "inside");
   const result = await run.done;
   assert.equal(passed(result), "ok\nok\nup\n");
-  assert.equal(result.stderr.match(/ asks to /g).length, 1);
-  assert.doesNotMatch(result.stderr, /needs a restart/);
+  assert.equal(result.stderr.match(/ asks to /g).length, 2);
+  assert.doesNotMatch(result.stderr, /needs a restart|refused/);
+  assert.equal(web.seen.length, 1);
+  assert.ok((await world.log()).every(({ outcome }) => outcome !== "refused"));
 });
 
 test("an agent is asked about with its own tools, and never when it is sealed", async (t) => {
