@@ -177,7 +177,10 @@ function reasonFor(name: string, usual: string, { relay, unreadable }: EndpointF
 export function sendingQuestions(facts: EndpointFacts, lifted: readonly string[], largeBytes: number): Decision[] {
   return Object.entries(SENDING)
     .filter(([name, { applies }]) => applies(facts, largeBytes) && !lifted.includes(name))
-    .map(([name, { reason }]) => builtIn("ask", `network/${name}`, reasonFor(name, reason, facts)));
+    .map(([name, { reason }]) => {
+      const remedy = remedyToAdd(`network.lift.${name}`, undefined, `to allow each ${name} there`);
+      return builtIn("ask", `network/${name}`, reasonFor(name, reason, facts), remedy);
+    });
 }
 
 export const GROUP_WRITE: EndpointRule = {

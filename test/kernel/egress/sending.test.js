@@ -25,6 +25,12 @@ async function cloneThenPush(world, url, flags, change = "") {
   passed(await world.cellward(["approvals", "approve", question.id]));
   passed(await waiting);
   assert.equal(await pushed(), "second\n");
+
+  const [, remedy] = /^ +cellward (policy allow network\.lift\.push .*)$/m.exec(refused.stderr);
+  const policy = world.read(flags.at(-1));
+  passed(await world.cellward(remedy.split(" ")));
+  passed(await world.inCell(`git push -q ${url} main:lifted`, { flags: [...flags, "--ask", "deny"] }));
+  world.write(flags.at(-1), policy);
   return question;
 }
 
@@ -138,7 +144,7 @@ test("npm installs from a registry over HTTPS, and publishing asks", async (t) =
     cd package; sed -i s/1.0.0/2.0.0/ package.json; ! npm publish -s`;
   const result = await world.inCell(script, { flags: [...flags, "--ask", "deny"] });
   assert.equal(passed(result), "installed\n");
-  assert.match(result.stderr, /network\/publish/);
+  assert.match(result.stderr, /network\/publish[^]*cellward policy allow network\.lift\.publish 127/);
   assert.ok(registry.seen.every(({ method }) => method === "GET"));
 });
 
