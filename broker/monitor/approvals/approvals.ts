@@ -120,7 +120,9 @@ export class Approvals implements Disposable {
     const refusals = this.#hasAsked ? this.#refusalDrafts(request) : [];
     for (const { digest } of refusals) {
       const refusal = this.#rules.refusing(digest);
-      if (refusal) return { refusedBy: refusal.id };
+      if (!refusal) continue;
+      this.#refusalDigests.set(request.subject, [digest]);
+      return { refusedBy: refusal.id };
     }
     const allowedBy = this.#rules.allowingAll(request.targets ?? []);
     return allowedBy && { allowedBy };

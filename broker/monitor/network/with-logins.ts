@@ -5,13 +5,16 @@ import { CellwardError } from "../../protocol/errors.js";
 import type { Carried, Permit } from "../../protocol/proxy/messages.js";
 import { visible } from "../../protocol/visible.js";
 import type { Authorized } from "../authorized.js";
+import type { Cell } from "../context.js";
 import { Refusal } from "../refusal.js";
+import { describeRemedy } from "../remedy/describe.js";
 import type { LoginUse } from "../secrets/users-logins.js";
 import { isKeptFromCells } from "../settings/host-file.js";
+import type { Subject } from "../subject.js";
 import type { CellNetwork } from "./cell-network.js";
-import type { Destination, EndpointRequest, Route } from "./endpoint.js";
+import { describeEndpoint, type Destination, type EndpointRequest, type Route } from "./endpoint.js";
 import { reach } from "./reach.js";
-import { needsNobody } from "./verdict.js";
+import { judgeName, needsNobody } from "./verdict.js";
 
 export type PermittedLogins = Pick<Permit, "credentials" | "withheld">;
 type Grant = (route: Authorized<Route>, logins: PermittedLogins) => Permit | undefined;
@@ -29,9 +32,26 @@ function barred({ cell, reachesRun }: CellNetwork, facts: Destination, uses: rea
   return undefined;
 }
 
-function unanswered(facts: Destination): string {
-  const host = formatAuthority({ host: facts.host, port: facts.port === 443 ? undefined : facts.port });
-  return `nobody has approved it; repeat with --ask wait, or add login = ["${host}"] to [network.lift]`;
+const DENIED = "you refused it for this run; to be asked again, find that in `cellward approvals rules` and revoke it";
+
+function unanswered(network: CellNetwork, asking: EndpointRequest): string {
+  const { rule } = judgeName(network, asking).decision;
+  const refused = { subject: describeEndpoint(asking.facts), rule };
+  const lasting = rule.remedy === undefined ? [] : describeRemedy(rule.remedy, network.cell, refused);
+  const cause = "nobody has approved it; to be asked, repeat with --ask wait";
+  return lasting.length === 0 ? cause : `${cause}; ${lasting.map((line) => line.trim()).join(" ")}`;
+}
+
+/** Forgets each "no" that the person has taken back, and tells whether one is left. */
+function isDenied({ run }: Cell, keys: readonly string[]): boolean {
+  const { answers } = run.secrets.usersLogins;
+  return keys.some((key) => {
+    const answer = answers.get(key);
+    if (typeof answer !== "object" || answer instanceof Promise) return false;
+    if (!run.approvals.isTakenBack(answer.denied)) return true;
+    answers.delete(key);
+    return false;
+  });
 }
 
 /** A request that is worth sending without its login. */
@@ -63,6 +83,9 @@ export async function reachWithLogins(
     reach(network, request, (route) => grant(route, withheld(cause)), signal);
 
   async function withValues(route: Authorized<Route>): Promise<Permit | undefined> {
+    // The policy may have been reloaded while the request waited.
+    const cause = barred(network, facts, uses);
+    if (cause) return grant(route, withheld(cause));
     const { policy } = cell;
     const permitted = await Promise.all(uses.map(async (use) => use.credential(route))).then(
       (credentials): PermittedLogins => ({ credentials }),
@@ -85,40 +108,42 @@ export async function reachWithLogins(
 
   const cause = barred(network, facts, uses) ?? (uses.length < found.length ? "it is for another address" : undefined);
   if (cause) return sendWithout(cause);
-  if (once.some((key) => answers.get(key) === "no")) return sendWithout("you refused it for this run");
+  if (isDenied(cell, once)) return sendWithout(DENIED);
 
   const unasked = once.filter((key) => !answers.has(key));
   // A GET with a body, or one that starts a WebSocket, is no download.
   const isDisguised = request.writes && facts.method !== "POST";
   const isNeeded =
     unasked.length > 0 || uses.some(({ asks }) => asks === "each-time" || (asks === "never" && isDisguised));
-  if (!isNeeded || cell.policy.network.lifted(facts).includes("login"))
-    return reach(network, { ...request, logins: namesOf(uses) }, withValues, signal);
+  const isLifted = (): boolean => cell.policy.network.lifted(facts).includes("login");
+  if (!isNeeded || isLifted()) return reach(network, { ...request, logins: namesOf(uses) }, withValues, signal);
 
+  const extent = unasked.length > 0 ? ", and to use that login for the rest of the run" : "";
+  const asking = { ...request, facts: { ...facts, needsLogin: true }, logins: namesOf(uses) + extent };
   const canGoWithout = isRead(request) && needsNobody(network, request);
-  if (canGoWithout && !cell.run.approvals.canAsk()) return sendWithout(unanswered(facts));
+  if (canGoWithout && !cell.run.approvals.canAsk()) return sendWithout(unanswered(network, asking));
 
   let end = (): void => undefined;
   const question = new Promise<void>((resolve) => (end = resolve));
   for (const key of unasked) answers.set(key, question);
-  const settle = (answer?: "yes" | "no"): void => {
+  const settle = (answer?: "yes" | { readonly denied: Subject }): void => {
     for (const key of unasked.filter((one) => answers.get(one) === question))
       if (answer) answers.set(key, answer);
       else answers.delete(key);
     end();
   };
-  const extent = unasked.length > 0 ? ", and to use that login for the rest of the run" : "";
-  const asking = { ...request, facts: { ...facts, needsLogin: true }, logins: namesOf(uses) + extent };
   try {
     const approved = (route: Authorized<Route>): Promise<Permit | undefined> => {
-      settle("yes");
+      // If a reload has lifted the question, nobody has said yes for the rest of the run.
+      settle(isLifted() ? undefined : "yes");
       return withValues(route);
     };
     return await reach(network, asking, approved, signal);
   } catch (error) {
-    const why = error instanceof Refusal ? error.unanswered : undefined;
-    settle(why === "denied" ? "no" : undefined);
+    const refusal = error instanceof Refusal ? error : undefined;
+    const why = refusal?.unanswered;
+    settle(refusal && why === "denied" ? { denied: refusal.subject } : undefined);
     if (!canGoWithout || why === undefined || why === "cancelled") throw error;
-    return sendWithout(why === "denied" ? "you refused it for this run" : unanswered(facts));
+    return sendWithout(why === "denied" ? DENIED : unanswered(network, asking));
   }
 }

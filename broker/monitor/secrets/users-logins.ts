@@ -9,6 +9,7 @@ import { CellwardError } from "../../protocol/errors.js";
 import { USERS_LOGIN_LIMITS } from "../../protocol/limits.js";
 import type { Carried, Credential } from "../../protocol/proxy/messages.js";
 import type { Authorized } from "../authorized.js";
+import type { Subject } from "../subject.js";
 import { placeholderFor } from "./placeholder.js";
 import type { Witness } from "./witness.js";
 
@@ -45,7 +46,7 @@ type AnyCell = { readonly id: string };
 
 export class UsersLogins {
   /** By key. A promise stands for an open question, and settles when that ends. */
-  readonly answers = new Map<string, "yes" | "no" | Promise<void>>();
+  readonly answers = new Map<string, "yes" | { readonly denied: Subject } | Promise<void>>();
   /** By placeholder. */
   readonly #finders = new Map<string, FindUse>();
   readonly #offered = new Map<string, string>();

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { test } from "node:test";
 import { ALL_COMBINATIONS, AS_ORDINARY, AS_SELF } from "../../support/combinations.js";
-import { makeWorld } from "../../support/world.js";
+import { makeWorld, until } from "../../support/world.js";
 import { passed } from "../egress/servers.js";
 import { startForge, withAnswers } from "./forge.js";
 
@@ -72,13 +72,29 @@ for (const user of AS_SELF)
 
     const alone = passed(await world.inCell(script, { flags }));
     assert.match(alone, HEAD);
-    assert.match(alone, /remote: cellward: .*nobody has approved it.*login = \["forge.test"\] to \[network.lift\]/);
+    assert.match(alone, /remote: cellward: .*nobody has approved it.*policy allow network.lift.login forge.test /);
     const refused = await withAnswers(world, script, { flags, answer: "deny" });
     assert.equal(passed(refused).match(/remote: cellward: .*you refused it for this run/g).length, 2);
     assert.equal(refused.asked.length, 1);
     assert.deepEqual(calls(), []);
     assert.ok(forge.seen.every(({ headers }) => headers.authorization === undefined));
   });
+
+test("a no to a login can be taken back", async (t) => {
+  const { world, forge } = await withForge(t, STORE);
+  const flags = ["--ask", "wait", ...forge.policy('allow = ["forge.test"]')];
+  const script = `! git ls-remote ${PRIVATE}; echo refused; read -r; git ls-remote ${PRIVATE}`;
+  const run = world.startCellward(["run", ...flags, "--", "bash", "-ec", script], { keepInput: true });
+  passed(await world.cellward(["approvals", "deny", (await world.pendingApproval()).id]));
+  await until(() => run.output.stdout.includes("refused"), "the refusal");
+  const [denial] = JSON.parse(passed(await world.cellward(["approvals", "rules", "--json"])));
+  passed(await world.cellward(["approvals", "revoke", denial.id]));
+  run.child.stdin.end("\n");
+  await until(() => run.output.stderr.match(/ asks to /g).length === 2 || run.child.exitCode !== null, "a question");
+  assert.equal(run.child.exitCode, null, run.output.stderr);
+  passed(await world.cellward(["approvals", "approve", (await world.pendingApproval()).id]));
+  assert.match(passed(await run.done), HEAD);
+});
 
 test("the user's settings choose the login, and nothing that a cell can change is run", async (t) => {
   const [team, alice] = [0, 1].map(() => randomBytes(20).toString("hex"));
