@@ -3,7 +3,7 @@ import type { RuleRef } from "../model/decision.js";
 import type { Policy } from "../model/policy.js";
 import type { ProgramFacts } from "../programs/facts.js";
 
-type Rules = Pick<Policy, "agent" | "tools" | "flows" | "screen" | "network" | "programs">;
+type Rules = Pick<Policy, "agent" | "tools" | "flows" | "screen" | "programs">;
 
 const SHELL: ProgramFacts = {
   names: ["bash"],
@@ -25,11 +25,12 @@ export type ModeChoice =
  * The rules that act only on calls of the broker's tools, which an agent with its own tools does not make. Labels on
  * files and hosts, and the witness settings, act on the cell and its requests in both modes.
  */
-export function sealedOnlyRules({ agent, tools, flows, screen, network }: Rules): RuleRef[] {
+export function sealedOnlyRules({ agent, tools, flows, screen }: Rules): RuleRef[] {
   const { value: action, rule } = screen.action;
   // An admin who requires own tools can still want the screen for hosted servers, and has no narrower key for that.
   const isForServers = rule.layer === "admin" && agent.required?.value === "own-tools";
-  const holdsPages = action === "hold" && network.open && !isForServers;
+  // Also with no host open: an approval, an added rule or a reload can open one while the agent runs.
+  const holdsPages = action === "hold" && !isForServers;
   return [...tools.onBrokerTools, ...flows.onBrokerTools, ...(holdsPages ? [rule] : [])];
 }
 

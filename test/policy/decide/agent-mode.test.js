@@ -86,13 +86,13 @@ test("a rule that acts only through the broker's tools keeps an agent sealed", (
     'flows.untrusted.tools = ["fetch"]',
     'flows.outside.tools = ["*"]',
     `${HOLD}\n${HOST}`,
+    HOLD,
   ];
   const harmless = [
     'tools.deny = ["github__*", "*__run"]',
     `tools = { default = "deny", allow = ${JSON.stringify(BROKER_TOOLS)} }`,
     'flows = { presets = ["web", "workspace"], outside.tools = ["mail__send"] }',
     'witness.secret.model = "block"',
-    HOLD,
   ];
   return check(t, [
     ...keeping.flatMap((rule) => [
