@@ -20,6 +20,7 @@ async function withLogin(t, asks, { answers = [], rules = () => "", narrow, isAd
   run.approvals = {
     ...run.approvals,
     canAsk: () => answers.length > 0,
+    isTakenBack: () => false,
     async ask({ subject, rule }) {
       if (answers.length === 0) return "unreachable";
       asked.push(`${rule.name}: ${subject.object}`);
@@ -74,6 +75,28 @@ test("requests that come together share one question, whose answer holds", async
     assert.equal(await send("/files/lib/-/lib-1.0.0.tgz"), "anonymous");
     assert.equal(asked.length, 1);
   }
+});
+
+test("a reload during the question can bar a login, and one that lifts the question is no yes for the run", async (t) => {
+  const { cell, send, asked } = await withLogin(t, "always", { answers: ["no"] });
+  const { policy, run } = cell;
+  const { ask } = run.approvals;
+  const decide = (facts) => policy.network.decide({ ...facts, needsLogin: false });
+  for (const [barsLogins, expected] of [
+    [true, "anonymous"],
+    [false, "login"],
+  ]) {
+    run.approvals.ask = async () => {
+      const network = { ...policy.network, decide, lifted: () => ["login"], barsLogins };
+      cell.policy = { ...policy, version: "next", network };
+      return "voided";
+    };
+    assert.equal(await send("/corp/a"), expected);
+    cell.policy = policy;
+  }
+  run.approvals.ask = ask;
+  assert.equal(await send("/corp/b"), "anonymous");
+  assert.equal(asked.length, 1);
 });
 
 test("the policy allows a login only by name and only where it says, and a login opens nothing", async (t) => {
