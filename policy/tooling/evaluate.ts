@@ -43,7 +43,7 @@ export const EFFECT_WORDS: Readonly<Record<Effect, string>> = {
 
 /** Whether it was decided for want of a rule. */
 export function byDefault({ rule }: Pick<Decision, "rule">): boolean {
-  return /^(network\/(closed|write)|files\/(outside|read-only))$|^(\S+\.)?(programs|tools)[./]default\b/.test(
+  return /^(network\/(closed|host-port|write)|files\/(outside|read-only))$|^(\S+\.)?(programs|tools)[./]default\b/.test(
     rule.name,
   );
 }

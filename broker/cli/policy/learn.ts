@@ -81,14 +81,19 @@ function forEndpoint(facts: EndpointFacts, decision: Decision): Addition | strin
   };
 }
 
+const isSending = ({ name }: RuleRef): boolean => name.replace("network/", "") in SENDING;
+
 /** Whether a default refused it. A rule that a person wrote is theirs to remove. */
 function isLiftable(rule: RuleRef): boolean {
-  const { name } = rule;
-  return name in PROTECTIONS || name.replace("network/", "") in SENDING || byDefault({ rule });
+  return rule.name in PROTECTIONS || isSending(rule) || byDefault({ rule });
 }
 
-function additionFor(asked: Asked, policy: Policy, bases: Bases): Addition | string {
-  const decision = decideAsked(policy, asked);
+function additionFor(asked: Asked, refusedBy: RuleRef, policy: Policy, bases: Bases): Addition | string {
+  // What was refused for what it sends had an open endpoint, if only by an added rule, which the policy does not know.
+  const decision =
+    asked.kind === "network" && isSending(refusedBy)
+      ? policy.network.decide(asked.facts, true)
+      : decideAsked(policy, asked);
   if (decision.effect === "allow") return "the policy's rules allow it as they are now";
   if (!isLiftable(decision.rule)) return `${decision.rule.name} refused it, and no addition overrides that`;
   if (asked.kind === "file") return forFile(asked.facts, decision, bases);
@@ -136,7 +141,7 @@ export async function lessonsOf(events: Iterable<LoggedEvent>, draft: Draft): Pr
     const liftable = asked && rule && !cell.startsWith("server ") && isLiftable(rule);
     const refusedBy = rule?.name ?? "it";
     const found = liftable
-      ? additionFor(asked, policy, bases)
+      ? additionFor(asked, rule, policy, bases)
       : `${refusedBy} refused it, and no addition overrides that`;
     const key = typeof found === "string" ? request : JSON.stringify([found.path, found.item]);
     if (lessons.has(key)) continue;

@@ -35,7 +35,7 @@ for (const user of AS_ORDINARY)
 test("a rule from an answer covers requests to that port, and no tunnel, upload or other port", async (t) => {
   const world = await emptyWorld(t);
   const [web, other] = [await webServer(t), await webServer(t)];
-  const flags = world.policy(`[network]\nask_upload_over = "10B"`);
+  const flags = world.policy(`[network]\nask_upload_over = "10B"\n`);
   const script = `${CURL} status ${web.url}/first; status -d small ${web.url}/second
     status -d more-than-ten-bytes ${web.url}/upload; status ${other.url}/1; status ${other.url}/2
     exec 3<>/dev/tcp/127.0.0.1/${web.port}; printf '\\1raw' >&3; cat <&3 || true`;
@@ -55,6 +55,12 @@ test("a rule from an answer covers requests to that port, and no tunnel, upload 
   // The rule holds with nobody to ask, until the policy denies the port.
   const again = `${CURL} status ${web.url}/third; status ${other.url}`;
   assert.equal(passed(await world.inCell(again, { flags })), "200 000 ");
+  await world.inCell(`${CURL} status -d more-than-ten-bytes ${web.url}; status ${other.url}`, { flags });
+  const learned = passed(await world.cellward(["policy", "learn", ...flags]));
+  assert.deepEqual(learned.match(/^\+\w+ = .*/gm), [
+    `+upload = ["${web.authority}"]`,
+    `+allow = ["${other.authority}"]`,
+  ]);
   world.policy(`[network]\ndeny = ["${web.authority}"]`);
   assert.equal(passed(await world.inCell(again, { flags })), "000 000 ");
   assert.deepEqual([web.seen.map(({ url }) => url), other.seen], [["/first", "/second", "/third"], []]);
