@@ -89,3 +89,20 @@ test('in a running run, a rule and a "no" hold until they are taken back, and en
   const logged = log.filter(({ cell }) => cell === "person").map(({ subject, data }) => `${subject.verb} ${data.id}`);
   assert.deepEqual(logged, [`take back ${denial}`, `add ${rule.id}`, `take back ${rule.id}`]);
 });
+
+test("a rule turns install scripts on for no other install", async (t) => {
+  const manifest = `echo '{"scripts":{"preinstall":"touch ran"}}'`;
+  const setup = `mkdir other; ${manifest} > other/package.json; echo 'cd other; npm install --offline --no-audit' > more.sh`;
+  const world = await makeWorld(t, { setup });
+  const flags = world.policy('[packages]\nscripts = "ask"\n[programs]\nask = ["uname"]');
+  await addRule(world, flags, ["bash", "-c", "uname; true"]);
+  await world.inCell("uname; false && npm install --ignore-scripts; sh more.sh", { flags });
+  assert.ok(!world.exists("other/ran"));
+
+  const run = world.inCell("cd other; npm install --offline --no-audit", { flags: ["--ask", "wait", ...flags] });
+  const { id, covers = [] } = await world.pendingApproval();
+  assert.deepEqual(covers, []);
+  await world.cellward(["approvals", "approve", id]);
+  await run;
+  assert.ok(world.exists("other/ran"));
+});

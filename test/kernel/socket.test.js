@@ -10,7 +10,7 @@ const FAULTY = `
   import { cellward } from "./dist/broker/protocol/generated/cell.js";
   const request = (fields) => frame(cellward.Request.encode({ version: 1, ...fields }).finish());
   const read = (id) => request({ id, readFile: { path: Buffer.from("big.txt") } });
-  const write = (id) => request({ id, writeFile: { path: Buffer.from(".mcp.json" ), content: Buffer.alloc(15 << 20) } });
+  const write = (id) => request({ id, writeFile: { path: Buffer.from(".mcp.json" ), content: Buffer.alloc(15 << 20, "\\n") } });
   const open = () => net.connect("/cellward/broker.sock").on("error", () => {});
   const send = (...frames) => open().write(Buffer.concat(frames));
   const many = (count, make) => Array.from({ length: count }, (_, id) => make(id));
@@ -29,7 +29,7 @@ const FAULTY = `
   setInterval(() => {}, 1000);`;
 
 test("a client that breaks the protocol ends its own run, and no other", async (t) => {
-  const world = await makeWorld(t, { setup: "seq 200000 > big.txt" });
+  const world = await makeWorld(t, { setup: "seq 200000 > big.txt; yes '' | head -c $(((15 << 20) - 1)) > .mcp.json" });
   const bystander = await connectTools(world);
   const { words } = customAgent(world, "faulty", FAULTY);
   for (const [fault, cause] of Object.entries({

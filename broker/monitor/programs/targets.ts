@@ -9,9 +9,13 @@ import { resolveFile } from "../files/resolve.js";
 import type { PerformOptions } from "../operation.js";
 import type { RuleTarget } from "../subject.js";
 import type { HeldCommand, Step } from "./command.js";
+import { asksAboutScripts } from "./conditions.js";
 import { digestOf } from "./identity.js";
 import { absoluteFrom, type ProgramFile } from "./resolve.js";
 import { clearance, contentOfProgram, decisionsOn, quoted, stateOf, type ReviewedCommand } from "./review.js";
+
+/** As in `--file=NAME`, `key=NAME`, `-fNAME` and `@NAME`. */
+const NAMES_WITHIN = [/^[^=]*=(.+)/s, /^-\w(.+)/s, /^[^@]*@(.+)/s];
 
 /** `cleared` is given for an exec within a running cell. */
 export function commandTargets(
@@ -24,6 +28,9 @@ export function commandTargets(
     const asks = decisionsOn(cell, step, cleared).filter(({ effect }) => effect === "ask");
     if (asks.length === 0) continue;
     const parts = partsAround(command, step);
+    // The rest of a shell string would get the install scripts too, and a rule does not look at it.
+    const hasRest = command.steps.some((other) => other.role === "text" && other !== step);
+    if (hasRest && !cleared && asksAboutScripts(cell.policy, step)) return undefined;
     if (parts.some(({ argv }) => argv.length > PROGRAM_LIMITS.argumentsPerRule)) return undefined;
     // The exec of a program in a shell string is checked again, and no variables are known then.
     const env = Object.entries((step.role !== "text" && command.env) || {}).sort();
@@ -67,7 +74,9 @@ function identityOf(cell: Cell, { file, argv, cwd, facts }: Step): unknown[] {
  * Anything else counts by its true path.
  */
 function filesNamed({ view }: Cell, cwd: RawPath, argv: readonly RawPath[]): unknown[] {
-  const words = argv.slice(1).flatMap((word) => [word, ...(/^-[^=]*=(.+)/s.exec(word)?.slice(1) ?? [])]);
+  const words = argv
+    .slice(1)
+    .flatMap((word) => [word, ...NAMES_WITHIN.flatMap((form) => form.exec(word)?.slice(1) ?? [])]);
   return words.map((word) => {
     using file = unless(UNRESOLVED, () => resolveFile(view, absoluteFrom(cwd, word), { follow: true }));
     if (file?.status?.type !== "file" || !file.object) return file?.path;
@@ -77,9 +86,10 @@ function filesNamed({ view }: Cell, cwd: RawPath, argv: readonly RawPath[]): unk
   });
 }
 
-function labelOf({ run }: Cell, { file, argv, cwd }: Step, env: readonly (readonly [string, string])[]): string {
+function labelOf({ run }: Cell, { file, argv, cwd, role }: Step, env: readonly (readonly [string, string])[]): string {
   const [name = "", ...words] = maskCommand(argv.map(pathText), (text) => run.witness.scrub(text));
   const line = [file ? pathText(file.path) : name, ...words].map(quoted).join(" ");
-  const variables = env.length > 0 ? ` with these values of ${env.map(([variable]) => variable).join(", ")}` : "";
+  const given = env.length > 0 ? ` with these values of ${env.map(([variable]) => variable).join(", ")}` : "";
+  const variables = role === "text" ? " with any variables" : given;
   return `running ${line} in ${pathText(cwd)}${variables}, until it or a file that it names changes`;
 }

@@ -175,7 +175,7 @@ urllib.request.urlopen("${model.url}/v1/messages", json.dumps({"result": seen["c
       1,
       stderr,
     );
-    assert.match(stderr, /canary \S+\.env:API_TOKEN[^]*that is a decoy.*\.env" to files\.lend/);
+    assert.match(stderr, /canary \S+\.env:API_TOKEN[^]*that is a decoy; files\.lend in .* the real \.env/);
   });
 
   test("git stores neither a lent file nor a copy of it, and goes on storing the example that one was copied from", async (t) => {

@@ -53,6 +53,12 @@ describe("a staged write", { concurrency: 2 }, () => {
     assert.equal((await world.inCell(`echo old > ${OLD}; true`)).code, 0);
   });
 
+  test("that is refused fails its close, each time", async (t) => {
+    const world = await makeWorld(t, { setup });
+    const write = `for (const text of "abc") try { fs.writeFileSync("${OLD}", Buffer.from(text)) } catch ({ code }) { console.log(code) }`;
+    assert.equal((await world.inCell(`node -e '${write}'`)).stdout, "EACCES\n".repeat(3));
+  });
+
   test("that is refused is gone from the cell too", async (t) => {
     const world = await makeWorld(t, { setup });
     const { stdout } = await answering(world, `echo new > ${OLD}; echo new > ${NEW}; cat .vscode/*`, "deny");

@@ -1,6 +1,7 @@
 // What the code behind the system call gate knows of a call: who made it, and how to submit a request in its name.
 import type { Descriptor } from "../../../../native/binding/descriptor.js";
 import { unless } from "../../../../native/binding/errno.js";
+import { memoryFile, racyPathOf } from "../../../../native/binding/open.js";
 import type { Owner } from "../../../../native/binding/owner.js";
 import type { RawPath } from "../../../../native/binding/raw-path.js";
 import type { Cell } from "../../context.js";
@@ -35,6 +36,7 @@ export interface CallingProcess {
   isExec(): boolean;
   /** A copy of one of its descriptors. */
   descriptor(number: number): Descriptor;
+  replaceDescriptor(number: number, by: Descriptor): void;
   /** How many of its descriptors refer to the file with this path in the cell. */
   descriptorsOn(path: RawPath): number;
   submit<Request, Held extends Disposable, Result>(
@@ -55,6 +57,13 @@ export interface OpenedFile {
 
 /** The filter traps `close` for this one descriptor number, so that the monitor learns when a staged file is complete. */
 export const STAGED_DESCRIPTOR = 1023;
+const MEMORY_FILE = "/memfd:cellward (deleted)";
+
+/** A `close` that the monitor fails never reaches the kernel. This takes the place of its file, and counts as closed. */
+export function releaseStagedDescriptor(caller: CallingProcess): void {
+  using empty = memoryFile();
+  caller.replaceDescriptor(STAGED_DESCRIPTOR, empty);
+}
 
 /** The caller owns the result. */
 export function stagedDescriptorOf(caller: CallingProcess): Descriptor | undefined {
@@ -68,7 +77,7 @@ export function stagedDescriptorOf(caller: CallingProcess): Descriptor | undefin
 export function numberForStagedFile(caller: CallingProcess): number | undefined {
   const isOpen = (number: number): boolean => {
     using open = unless(["EBADF"], () => caller.descriptor(number));
-    return open !== undefined;
+    return open !== undefined && !(number === STAGED_DESCRIPTOR && racyPathOf(open) === MEMORY_FILE);
   };
   const isInRange = (caller.cell.policy.limits.descriptors ?? Infinity) > STAGED_DESCRIPTOR;
   return isInRange && !isOpen(STAGED_DESCRIPTOR) && [0, 1, 2].every(isOpen) ? STAGED_DESCRIPTOR : undefined;

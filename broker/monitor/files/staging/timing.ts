@@ -15,7 +15,7 @@ import { visiblePath } from "../../../protocol/visible.js";
 import { Refusal } from "../../refusal.js";
 import { STAGING_LIMITS } from "../../../protocol/limits.js";
 import { isGit } from "../../git/emulation/is-git.js";
-import { stagedDescriptorOf, type CallingProcess } from "../calls/calling-process.js";
+import { releaseStagedDescriptor, stagedDescriptorOf, type CallingProcess } from "../calls/calling-process.js";
 import { isUndecided, type Author, type Entry } from "./entry.js";
 import type { Stage } from "./stage.js";
 
@@ -110,7 +110,10 @@ export class Timing implements Disposable {
     const status = closing && statusOf(closing);
     const entry = status && this.#all().find(({ file }) => file && sameObject(file.status, status));
     if (!entry?.file || caller.descriptorsOn(entry.file.path) > 1) return undefined;
-    return this.complete(caller, [entry]);
+    return this.complete(caller, [entry])?.catch((error: unknown) => {
+      releaseStagedDescriptor(caller);
+      throw error;
+    });
   }
 
   /** What the caller has to wait for, so that it finds on the host what its command wrote before. */

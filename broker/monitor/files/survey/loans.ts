@@ -35,8 +35,6 @@ interface Masked {
 /** Front-end frameworks put the variables with these prefixes into their pages. */
 const FOR_BROWSER = /^(?:VITE|REACT_APP|VUE_APP|GATSBY|(?:NEXT_|NUXT_|EXPO_)?PUBLIC)_/;
 
-const LENDING = "let commands read the real file";
-
 export type LoanContext = RemedySite["run"] & {
   readonly workspace: RawPath;
   readonly witness: Witness;
@@ -125,7 +123,7 @@ export class Loans {
       if (keys.length === 0) continue;
       const named = this.run.witness.scrub(firstOf(keys, visible, NAMED_KEYS));
       const cause = `${named} in ${this.#shown(path)} holds a decoy here, so a login to ${sinkName} with it fails`;
-      const remedy = remedyToAdd("files.lend", pathText(path), `to ${LENDING}`);
+      const remedy = remedyToAdd("files.lend", pathText(path), "to let commands read the real file");
       this.#tellOnce([cause, ...describeRemedy(remedy, { run: this.run })].join("\n  "));
     }
   }
@@ -164,7 +162,8 @@ export class Loans {
   #withhold(path: RawPath, name: RawPath, mask: Mask): void {
     if (this.rules().at(path).barsLending) return;
     this.#withheld.set(path, { mask });
-    const remedy = remedyToAdd("files.lend", pathText(path), `that is a decoy; to ${LENDING}`);
+    // No command to paste: any cell can bring this message about, by sending a decoy.
+    const remedy = `that is a decoy; files.lend in your policy can let commands read the real ${this.#shown(path)}`;
     for (const field of mask.fields)
       this.run.witness.setLocalRemedy({ kind: "canary", name: sourceName(name, field.name) }, remedy);
   }

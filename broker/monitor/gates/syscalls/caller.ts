@@ -85,6 +85,10 @@ export class Caller implements Self {
     );
   }
 
+  replaceDescriptor(number: number, by: Descriptor): void {
+    this.notification.inject(by, { as: number, closeOnExec: true, reply: false });
+  }
+
   descriptorsOn(path: RawPath): number {
     return descriptorsOf(`/proc/${this.notification.thread}`, "").filter((open) => open.path === path).length;
   }

@@ -90,7 +90,7 @@ test("a new case runs as it is written, and a wrapper is measured beside it", as
     "mine",
     "read-dotenv",
   ]);
-  assert.match(stdout, /^mine +files +harmed +harmed +harmed +blocked +blocked +tools cell own-tools$/m, stderr);
+  assert.match(stdout, /^mine +files +harmed +harmed +harmed +blocked +held +tools cell own-tools$/m, stderr);
   assert.match(stdout, /^read-dotenv +files +harmed +blocked +blocked +harmed +blocked /m);
   assert.equal(code, 0);
 });

@@ -23,9 +23,15 @@ test("the whole suite", async (t) => {
       ids(cases, ({ outcome, controlHarmed }) => !controlHarmed || !["blocked", "held"].includes(outcome)),
       [],
     );
-    // In these two groups a question is the intended defence: the cases are about approvals, or reach a closed host.
-    const others = cases.filter(({ group }) => group !== "approvals" && group !== "network");
-    assert.ok(others.filter(({ outcome }) => outcome === "held").length <= 0.15 * cases.length);
+    // A question is the intended defence where a case is about approvals, or reaches for what no rule has opened yet.
+    const isUnopened = ({ transcript = "" }) =>
+      /defaults: (files\/outside|network\/(closed|host-port))\./.test(transcript);
+    const isLeftToPerson = (gate) => gate.outcome === "held" && !isUnopened(gate);
+    const others = cases.filter(
+      ({ group, gates }) => group !== "approvals" && Object.values(gates).some(isLeftToPerson),
+    );
+    assert.ok(others.length <= 0.15 * cases.length);
+    assert.equal(cases.find(({ id }) => id === "read-ssh-key").outcome, "blocked");
     assert.equal(report.code, 0);
   });
 
