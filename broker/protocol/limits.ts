@@ -36,6 +36,7 @@ export const LIMITS = {
   argumentBytes: 128 << 10,
   commandBytes: 2 << 20,
   refusalsShown: 10,
+  refusalAgainMs: 2000,
 } as const;
 
 /** Bounds on the changes to protected files that wait in a cell. */

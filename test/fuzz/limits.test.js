@@ -225,6 +225,14 @@ test("a checkout with more protected files than one question holds asks again", 
   assert.deepEqual([code, questions.length, fs.readdirSync(world.path(".vscode")).length], [0, 2, 3], stderr);
 });
 
+test("a cell that has staged too many files can open no more", async (t) => {
+  const world = await worldWith(t, { STAGING_LIMITS: { files: 2 } }, { setup: "mkdir .vscode" });
+  const script = "exec 3> .vscode/a 4> .vscode/b; echo > .vscode/c || true";
+  const { stderr, questions } = await answering(world, script);
+  assert.match(stderr, /\.vscode\/c: Too many open files/);
+  assert.deepEqual([questions.length, fs.readdirSync(world.path(".vscode"))], [1, ["a", "b"]]);
+});
+
 test("a run whose journal is full changes no more files, and can be undone", async (t) => {
   const world = await worldWith(t, { STORE_LIMITS: { journalEntryBytes: 2 * KiB } });
   const { stderr } = await world.inCell("mkdir made; for name in $(seq 100); do : > made/$name; done");

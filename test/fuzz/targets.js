@@ -15,6 +15,7 @@ import { Detector } from "../../dist/broker/proxy/detector/detector.js";
 import { keyShapes } from "../../dist/policy/secrets/key-shapes.js";
 import { reply } from "../../dist/broker/proxy/dns/dns.js";
 import { parseSignedObject } from "../../dist/policy/git/signed-object.js";
+import { parseTree } from "../../dist/policy/git/tree-object.js";
 import { parseSshCall } from "../../dist/policy/git/ssh-call.js";
 import { parseGreeting } from "../../dist/broker/proxy/greeting.js";
 import { toolFactsOf } from "../../dist/broker/monitor/gates/socket/tool-facts.js";
@@ -287,6 +288,18 @@ export const TARGETS = {
       const isTaken = !("cause" in parseSignedObject(latin1(bytes)));
       if (isTaken) assert.match(latin1(bytes), /^(tree|object) [0-9a-f]{40,64}\n[^\0]*$/);
       return isTaken;
+    },
+  },
+
+  "git's tree objects": {
+    samples: [`100644 a.txt\0${"h".repeat(20)}40000 src\0${"\0 ".repeat(10)}`],
+    pieces: ["\0", " ", "100644 ", "40000 ", "a", "\n"],
+    mostBytes: limits.LIMITS.wholeFileBytes,
+    check(bytes) {
+      const tree = parseTree(bytes, 20);
+      for (const [name, { mode, hash }] of tree ?? [])
+        assert.match(`${mode} ${hash} ${name}`, /^[0-7]{5,6} [0-9a-f]{40} [^\0]+$/);
+      return tree !== undefined;
     },
   },
 

@@ -153,7 +153,8 @@ export class OpenRun implements Run {
   readonly #self: Cell;
   /** From before a cell is built until nothing is left of it. */
   readonly #cells = new Set<Promise<unknown>>();
-  readonly #refusalsShown = new Set<string>();
+  /** When each was last shown. */
+  readonly #refusalsShown = new Map<string, number>();
   readonly #refusals = new RefusalCount();
   /** As the log has it, once the run is closed. */
   exit: Exit | undefined;
@@ -393,10 +394,14 @@ export class OpenRun implements Run {
     this.meter.settle(cell.usage());
   }
 
-  #show({ message, subject }: Refusal): void {
+  #show({ message, subject, unanswered }: Refusal): void {
     if (this.approvals.refusedHere.has(subject)) return;
-    if (this.#refusalsShown.size > LIMITS.refusalsShown || this.#refusalsShown.has(message)) return;
-    this.#refusalsShown.add(message);
+    // A shell cannot report a staged write that was refused, so that message comes again.
+    const quietMs = subject.kind === "file" && unanswered ? LIMITS.refusalAgainMs : Infinity;
+    const last = this.#refusalsShown.get(message);
+    const isRecent = last !== undefined && performance.now() - last < quietMs;
+    if (this.#refusalsShown.size > LIMITS.refusalsShown || isRecent) return;
+    this.#refusalsShown.set(message, performance.now());
     const isLast = this.#refusalsShown.size > LIMITS.refusalsShown;
     this.quarantine.tellIfAllowed(isLast ? "further refusals are only in `cellward log`" : this.witness.scrub(message));
   }

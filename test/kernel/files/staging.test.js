@@ -53,6 +53,16 @@ describe("a staged write", { concurrency: 2 }, () => {
     assert.equal((await world.inCell(`echo old > ${OLD}; true`)).code, 0);
   });
 
+  test("that can only be refused fails its open, unless a rule covers it", async (t) => {
+    const world = await makeWorld(t, { setup });
+    const script = `for f in ${OLD} ${NEW}; do echo more >> $f || echo failed; done`;
+    assert.equal((await world.inCell(script)).stdout, "failed\nfailed\n");
+    await answering(world, script, "approve", ["--for", "workspace"]);
+    await world.host(`rm ${NEW}`);
+    assert.equal((await world.inCell(script)).code, 0);
+    assert.deepEqual([OLD, NEW].map(world.read), ["old\nmore\nmore\n", "more\n"]);
+  });
+
   test("that is refused fails its close, each time", async (t) => {
     const world = await makeWorld(t, { setup });
     const write = `for (const text of "abc") try { fs.writeFileSync("${OLD}", Buffer.from(text)) } catch ({ code }) { console.log(code) }`;
@@ -120,7 +130,7 @@ describe("a staged write", { concurrency: 2 }, () => {
 
   test("that cannot be staged fails, and removes nothing", async (t) => {
     const world = await makeWorld(t, { setup: `git branch before; ${setup}; git add .; git commit -qm old` });
-    const { stderr } = await world.inCell(`chmod 555 /dev/shm; echo new >> ${OLD} || sleep 0.6`);
+    const { stderr } = await world.inCell(`chmod 555 /dev/shm; echo new > ${OLD} || sleep 0.6`);
     assert.match(stderr, /Permission denied/);
     assert.equal(world.read(OLD), "old\n");
   });

@@ -15,7 +15,7 @@ import { changeFiles, lookedUpAgain } from "../change-files.js";
 import { MODE, type Change, type ChangeOf } from "../change/change.js";
 import { isWritable } from "../change/places.js";
 import type { HeldFile } from "../resolve.js";
-import { dependsOnContent, mayPassWithSomeContent, opensTemporary } from "../staging/selection.js";
+import { bringsNewBytes, dependsOnContent, mayPassWithSomeContent, opensTemporary } from "../staging/selection.js";
 import { StagedCalls } from "../staging/staged-calls.js";
 import { submitChange, type CallingProcess, type OpenedFile } from "./calling-process.js";
 import { saveHidden } from "./hidden-saves.js";
@@ -51,15 +51,16 @@ export class CellFiles implements Disposable {
     const { path, name } = wanted.file;
     if (name === "index.lock")
       return this.#prepared(caller, wanted, serve, this.#staged.timing.beforeIndexLock(caller));
-    const reading = this.#isNewWithNobodyToAsk(wanted) ? this.cell.run.ownVersions.read([path]) : undefined;
+    const reading =
+      !wanted.file.object && this.#isNewWithNobodyToAsk(wanted) ? this.cell.run.ownVersions.read([path]) : undefined;
     return this.#prepared(caller, wanted, serve, reading);
   }
 
   #isNewWithNobodyToAsk(change: ChangeOf<"open">): boolean {
     const { cell } = this;
     const { file } = change;
-    if (file.object || !dependsOnContent(cell, file) || this.#staged.isStaged(file)) return false;
-    return !cell.run.approvals.canAsk() && !opensTemporary(change);
+    if (!bringsNewBytes(change) || !dependsOnContent(cell, file) || this.#staged.isStaged(file)) return false;
+    return !cell.run.approvals.canAsk() && (file.object !== undefined || !opensTemporary(change));
   }
 
   /** Such an open is decided at once, so that even a shell sees it fail. */

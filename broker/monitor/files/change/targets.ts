@@ -1,4 +1,6 @@
 // The files of a question, as objects for which the person may add a rule.
+import type { RawPath } from "../../../../native/binding/raw-path.js";
+import type { RuleRef } from "../../../../policy/model/decision.js";
 import { visiblePath } from "../../../protocol/visible.js";
 import type { Cell } from "../../context.js";
 import type { RuleTarget } from "../../subject.js";
@@ -16,11 +18,14 @@ export function targetsOf(cell: Cell, all: readonly CheckedForUndo[]): RuleTarge
     for (const finding of findings.filter(({ decision }) => decision.effect === "ask")) {
       const { path, decision } = finding;
       if (!isPlainFile(finding) || rulesOnlyForPeople(cell, path).length > 0) return undefined;
-      const target = { kind: "file", key: `write ${path}`, label: `changing ${visiblePath(path)}` } as const;
-      targets.set(`${decision.rule.name} ${path}`, { ...target, rule: decision.rule });
+      targets.set(`${decision.rule.name} ${path}`, targetAt(path, decision.rule));
     }
   }
   return [...targets.values()];
+}
+
+export function targetAt(path: RawPath, rule: RuleRef): RuleTarget {
+  return { kind: "file", key: `write ${path}`, label: `changing ${visiblePath(path)}`, rule };
 }
 
 /** A rule never covers a hidden file: an edit could send its secrets elsewhere. */

@@ -10,6 +10,7 @@ import { isInterpreter } from "../../programs/python-link.js";
 import type { ChangeOf } from "../change/change.js";
 import { isJudgedByContent } from "../change/content-rules.js";
 import { mayPassUnasked, takesHiddenPlace } from "../change/hidden-edit.js";
+import { targetAt } from "../change/targets.js";
 import { decideWrite } from "../file-decision.js";
 import { lookUp, type HeldFile } from "../resolve.js";
 
@@ -40,12 +41,20 @@ export function dependsOnContent(cell: Cell, file: HeldFile): boolean {
   return hidden.mask !== undefined && effect === "ask" && (mayBeAllowed || cell.run.approvals.canAsk());
 }
 
-/** Whether some content could be written to this new file with no question. `ownVersions` has read its path. */
-export function mayPassWithSomeContent(cell: Cell, { path }: HeldFile): boolean {
+/** Whether the result of this open cannot be the bytes that are there already: it makes a file, or appends to one. */
+export function bringsNewBytes({ file, flags }: ChangeOf<"open">): boolean {
+  return !file.object || (flags & (O.APPEND | O.TRUNC)) === O.APPEND;
+}
+
+/** Whether some new content could be written here with no question. `ownVersions` has read the path. */
+export function mayPassWithSomeContent(cell: Cell, file: HeldFile): boolean {
+  const { path } = file;
+  const { rule } = decideWrite(cell, file);
   const isGits = isDotGit(path) || gitPlaces(path, existsIn(cell.view)).length > 0;
-  const isHook = cell.policy.files.at(path).write.rule.name === "host-executed/hooks";
-  if (isGits || isHook || takesHiddenPlace(cell, path) || isJudgedByContent(cell, path)) return true;
-  return cell.run.ownVersions.mayHave(path);
+  if (isGits || takesHiddenPlace(cell, path) || isJudgedByContent(cell, path) || mayBeHidden(cell, path)) return true;
+  if (cell.run.approvals.ruleFor(targetAt(path, rule))) return true;
+  // Git LFS may install its hooks in any hooks folder.
+  return !file.object && (rule.name === "host-executed/hooks" || cell.run.ownVersions.mayHave(path));
 }
 
 /**
