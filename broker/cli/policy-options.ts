@@ -14,12 +14,13 @@ export function loadOptions(
   options: { workspace?: string; policy?: string; agent?: string },
   folder?: string,
 ): LoadOptions {
-  return loadOptionsOf({
+  const load = loadOptionsOf({
     ...choosePlace(options.workspace, process.env, folder),
     policyFile: options.policy === undefined ? undefined : path.resolve(options.policy),
     agent: options.agent,
     env: process.env,
   });
+  return { ...load, callerEnv: process.env };
 }
 
 /** For a command that was given no file: the nearest cellward.toml in the workspace, else the user's or the admin's. */

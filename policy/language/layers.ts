@@ -2,7 +2,7 @@
 import { lstatSync, readdirSync } from "node:fs";
 import { userInfo } from "node:os";
 import path from "node:path";
-import type { Folders } from "../../broker/protocol/folders.js";
+import type { Environment, Folders } from "../../broker/protocol/folders.js";
 import { SYSTEM_PATH } from "../../broker/protocol/system-path.js";
 import { beneath, pathText, type RawPath, rawPath } from "../../native/binding/raw-path.js";
 import type { Layer } from "../model/decision.js";
@@ -37,6 +37,8 @@ export interface LoadOptions {
   /** An absolute path, in place of the user's own file. */
   readonly policyFile?: string;
   readonly agent?: string;
+  /** For warnings: variables can move credential stores, and name the folders of programs. */
+  readonly callerEnv?: Environment;
   /** Git folders outside the workspace that belong to it, such as a linked worktree's. */
   readonly repositoryGrants?: readonly RawPath[];
   /** For tests. The files there may belong to whoever runs this. */

@@ -7,9 +7,8 @@ import type { FileRules } from "../model/files.js";
 import { CREDENTIAL_PATTERNS, CREDENTIAL_STORES } from "../presets/credential-stores.js";
 import { patternsIn, protections, withCopies, type Placed } from "./compile-files.js";
 
-/** The kernel's files, a cell's own, a session's sockets and tokens, and what Cellward keeps for other users. */
-const NO_FILES_OF_THE_USER = "/sys /dev /cellward /run/user /run/cellward /var/lib/cellward";
-const CLOSED = restriction("deny", builtIn("deny", "files/never-offered", "No question offers this.").rule);
+/** A session's sockets and tokens, and what Cellward keeps for other users. */
+const SESSION_STORES = "/run/user /run/cellward /var/lib/cellward";
 
 let rules: FileRules | undefined;
 
@@ -20,12 +19,14 @@ export function rulesAnywhere(): FileRules {
 
 /** A store counts in any folder: in another user's home, and in a backup of one. */
 function closedPlaces(): Placed[] {
-  const names = [...CREDENTIAL_STORES, ...`${CREDENTIAL_PATTERNS} ${NO_FILES_OF_THE_USER}`.split(" ")];
+  const names = [...CREDENTIAL_STORES, ...`${CREDENTIAL_PATTERNS} ${SESSION_STORES}`.split(" ")];
   return names.flatMap((name) => {
     const start: Pattern = name.startsWith("/") ? [] : [ANY_DEPTH];
+    const reason = `this shows cells credentials in ${name.startsWith("/") ? "" : "a "}${name}`;
+    const closed = restriction("deny", builtIn("deny", "files/credential-store", reason).rule);
     return patternsIn(name.replace(/^\//, ""))
       .flatMap(withCopies)
-      .map((pattern): Placed => [[...start, ...pattern, ANY_DEPTH], CLOSED]);
+      .map((pattern): Placed => [[...start, ...pattern, ANY_DEPTH], closed]);
   });
 }
 

@@ -10,6 +10,13 @@ export const CREDENTIAL_STORES: readonly string[] = `
   .cargo/credentials.toml .cargo/credentials .m2/settings.xml .gradle/gradle.properties .terraform.d .pulumi .oci .fly
   .gsutil .minikube .mc .op .authinfo .authinfo.gpg .msmtprc .mbsyncrc .fetchmailrc .mylogin.cnf .subversion/auth
   .cache/huggingface/token .cache/huggingface/stored_tokens .huggingface .Xauthority .ICEauthority .ecryptfs
+  .doppler .snowflake .snowsql .dbt .config/borg .config/borgmatic .config/restic .config/kopia .cloudflared
+  .config/cloudflared .wrangler .kaggle .config/kaggle .gem/credentials .local/share/gem/credentials .databricks
+  .config/ngrok .ngrok2 .railway .supabase/access-token .local/share/com.vercel.cli .config/planetscale .config/neonctl
+  .config/turso .infisical .config/scw .config/linode-cli .config/exoscale .config/openstack .aliyun .bluemix .tsh .step
+  .config/argocd .talos .chef .config/tea .config/jfrog .jfrog .modal.toml .config/anthropic .ollama/id_ed25519
+  .config/syncthing .local/state/syncthing .config/b2 .b2_account_info .passwd-s3fs .smbcredentials .davfs2/secrets
+  .config/rbw .local/share/rbw .lpass .passage .minisign .sigstore .hex/hex.config .config/dart/pub-credentials.json
 
   .local/share/keyrings .local/share/kwalletd .local/share/python_keyring .local/share/gopass .gnome2/keyrings
   .config/1Password .config/Bitwarden .config/keepassxc .bitcoin .electrum .ethereum
@@ -58,6 +65,11 @@ export const STORE_VARIABLES: Readonly<Record<string, string>> = {
   CLAUDE_CONFIG_DIR: ".claude",
   CLAUDE_SECURESTORAGE_CONFIG_DIR: ".claude",
   CODEX_HOME: ".codex",
+  DOPPLER_CONFIG_DIR: ".doppler",
+  SNOWFLAKE_HOME: ".snowflake",
+  BORG_CONFIG_DIR: ".config/borg",
+  BORG_KEYS_DIR: ".config/borg/keys",
+  KAGGLE_CONFIG_DIR: ".kaggle",
   HISTFILE: ".bash_history",
   XAUTHORITY: ".Xauthority",
 };

@@ -12,7 +12,7 @@ import { absolutePath, checkPlaces } from "../language/site.js";
 import { at, type Entry, items, keyName, members, problemAt, roots } from "../language/source.js";
 import type { NetworkPolicy } from "../model/policy.js";
 import { truePath } from "../language/true-path.js";
-import { grantHazard, looksSecret, socketHazard } from "./hazards.js";
+import { grantHazard, looksSecret, socketHazard, usersPlaces } from "./hazards.js";
 import { overruledBy, probedRules } from "./probes.js";
 import { audiencesOf, readStandalone, type Standalone, type View, viewOf } from "./views.js";
 
@@ -37,20 +37,21 @@ function warn<Value>(entries: readonly Entry<Value>[], cause: (value: Value) => 
   });
 }
 
-function dangerousGrants({ site, sources }: View): Problem[] {
+function dangerousGrants({ site, sources, callerEnv }: View): Problem[] {
   const root = roots(sources);
   const [files, network, env] = [at(root, "files"), at(root, "network"), at(root, "env")];
   const servers = members(at(at(root, "mcp"), "servers")).map(([, server]) => server);
   const place = (text: string): ReturnType<typeof absolutePath> => truePath(absolutePath(site, text)).path;
+  const places = usersPlaces(site.home, callerEnv);
+  const hazardOf = (text: string, key: "read" | "write"): string | undefined =>
+    [place(text), absolutePath(site, text)].map((path) => grantHazard(path, key === "write", places)).find(Boolean);
   return [
-    ...(["read", "write"] as const).flatMap((key) =>
-      warn(items(at(servers, key)), (text) => grantHazard(place(text), key === "write", site.home)),
-    ),
+    ...(["read", "write"] as const).flatMap((key) => warn(items(at(servers, key)), (text) => hazardOf(text, key))),
     ...(["read", "write"] as const).flatMap((key) =>
       warn(items(at(files, key)), (text) =>
         place(text).startsWith(`${site.workspace}/`) || place(text) === site.workspace
           ? "the workspace is granted already, so this changes nothing; see readonly, deny and lift"
-          : grantHazard(place(text), key === "write", site.home),
+          : hazardOf(text, key),
       ),
     ),
     ...members(at(files, "lift")).flatMap(([name, list]) =>

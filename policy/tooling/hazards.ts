@@ -1,9 +1,11 @@
-// What is dangerous to grant. Refusals and the `policy` commands warn with the same words.
+// What is dangerous to show a cell, or to let it write. Questions, remedies and the `policy` commands all go by this.
+import { resolve } from "node:path";
 import type { Environment } from "../../broker/protocol/folders.js";
-import { wildcardMatches } from "../../broker/protocol/patterns/wildcard.js";
-import { baseName, beneath, joinPath, pathText, rawPath, type RawPath } from "../../native/binding/raw-path.js";
+import { beneath, joinPath, pathText, rawPath, type RawPath } from "../../native/binding/raw-path.js";
+import { rulesAnywhere } from "../language/rules-anywhere.js";
 import { truePath } from "../language/true-path.js";
-import { CREDENTIAL_PATTERNS, CREDENTIAL_STORES, STORE_VARIABLES } from "../presets/credential-stores.js";
+import { CREDENTIAL_STORES } from "../presets/credential-stores.js";
+import { namesOf, placesElsewhere, type Place } from "./home-names.js";
 
 const words = (text: string): string[] => text.split(/\s+/);
 
@@ -21,55 +23,70 @@ const placeOf = (name: string, home: RawPath): RawPath =>
 const overlaps = (path: RawPath, place: RawPath): boolean =>
   (beneath(path, place) ?? beneath(place, path)) !== undefined;
 
-/** The user's credential stores. One that is a symlink also counts where it leads. */
-export type Stores = readonly { readonly named: RawPath; readonly real: RawPath }[];
+/** Where this user's secrets and programs are. With it, a path is judged without being looked up. */
+export interface UsersPlaces {
+  /** The home folder's name and its true path. */
+  readonly homes: readonly RawPath[];
+  readonly elsewhere: readonly Place[];
+  /** The credential stores, also where a symlink or a variable has moved them. */
+  readonly stores: readonly Place[];
+  readonly onPath: readonly RawPath[];
+}
 
-/** `env` may have variables that move a store. */
-export function credentialStores(home: RawPath, env: Environment = {}): Stores {
-  const moved = Object.entries(STORE_VARIABLES).flatMap(([variable, usual]) =>
-    (env[variable] ?? "")
-      .split(":")
-      .filter((to) => to.startsWith("/"))
-      .flatMap((to) =>
-        CREDENTIAL_STORES.filter((store) => `${store}/`.startsWith(`${usual}/`) || usual.startsWith(`${store}/`)).map(
-          (store) => rawPath(to + store.slice(usual.length)),
-        ),
-      ),
-  );
-  return [...CREDENTIAL_STORES.map((name) => placeOf(name, home)), ...moved].map((named) => ({
-    named,
-    real: truePath(named).path,
-  }));
+export function usersPlaces(home: RawPath, env: Environment = {}): UsersPlaces {
+  const withTruePath = (path: RawPath): RawPath[] => [...new Set([path, truePath(path).path])];
+  const usual = CREDENTIAL_STORES.map((name) => placeOf(name, home));
+  const elsewhere = placesElsewhere(home, env);
+  const moved = elsewhere.filter(({ name }) => usual.some((store) => beneath(store, name) !== undefined));
+  const folders = (env.PATH ?? "").split(":").filter((folder) => folder.startsWith("/"));
+  return {
+    homes: withTruePath(home),
+    elsewhere,
+    stores: [...usual.map((name) => ({ name, at: name })), ...moved],
+    onPath: folders.flatMap((folder) => withTruePath(rawPath(resolve(folder)))),
+  };
 }
 
 /** For a path that holds a credential store, or lies in one. */
-export function credentialHazard(path: RawPath, stores: Stores): string | undefined {
-  const store = stores.find(({ named, real }) => overlaps(path, named) || overlaps(path, real));
-  return store && `this shows cells credentials in ${pathText(store.named)}`;
+export function credentialHazard(path: RawPath, { stores }: UsersPlaces): string | undefined {
+  const store = stores.find(({ at }) => overlaps(path, at));
+  return store && `this shows cells credentials in ${pathText(store.name)}`;
 }
 
-export function grantHazard(
-  path: RawPath,
-  writable: boolean,
-  home: RawPath,
-  stores = credentialStores(home),
-): string | undefined {
-  const overlapping = (names: readonly string[]): RawPath | undefined =>
-    names.map((name) => placeOf(name, home)).find((place) => overlaps(path, place));
-  const credentials = credentialHazard(path, stores);
-  if (credentials) return credentials;
-  // Another user's home, a backup of one, or the Windows profile under WSL.
-  const elsewhere =
-    CREDENTIAL_STORES.find((name) => `${path}/`.toLowerCase().includes(`/${name}/`.toLowerCase())) ??
-    words(CREDENTIAL_PATTERNS).find((pattern) => wildcardMatches(pattern, baseName(path)));
-  if (elsewhere) return `this shows cells credentials in a ${elsewhere}`;
-  if (overlapping(SOCKET_FOLDERS) || COMMANDING_SOCKET.test(path)) return socketHazard("/run/docker.sock" as RawPath);
-  return writable ? executionHazard(path, home) : undefined;
+/** For a path that has a secret's name or lies in a store, in any folder. */
+export function secretHazard(path: RawPath, { elsewhere }: UsersPlaces): string | undefined {
+  const rule = namesOf(path, elsewhere)
+    .map((name) => rulesAnywhere().at(name).hide?.rule)
+    .find(Boolean);
+  if (!rule) return undefined;
+  return rule.name.startsWith("secret/") ? `a file of this name may hold secrets (${rule.name})` : rule.reason;
 }
 
-export function executionHazard(path: RawPath, home: RawPath): string | undefined {
-  const executed = RUN_BY_THE_HOST.map((name) => placeOf(name, home)).find((place) => overlaps(path, place));
-  return executed && `the host runs what is in ${pathText(executed)}, outside any cell`;
+/** For a path that the host would execute, or that holds a place of the user's programs. */
+export function executionHazard(path: RawPath, { homes, elsewhere, onPath }: UsersPlaces): string | undefined {
+  const places = homes.flatMap((home) => RUN_BY_THE_HOST.map((name) => placeOf(name, home)));
+  const reasons = namesOf(path, elsewhere).flatMap((name) => {
+    const executed = places.find((place) => overlaps(name, place));
+    const { writeLimits = [], byContent } = rulesAnywhere().at(name);
+    return [
+      executed && `the host runs what is in ${pathText(executed)}, outside any cell`,
+      ...[...writeLimits, byContent].map((one) => one?.rule.reason),
+      /\.git(\/|$)/i.test(name) ? "git runs a repository's hooks and settings, outside any cell" : undefined,
+    ];
+  });
+  const folder = onPath.find((one) => overlaps(path, one));
+  return reasons.find(Boolean) ?? (folder && `${pathText(folder)} is a folder of your PATH`);
+}
+
+/** A grant also opens all that is beneath it, and its sockets. */
+export function grantHazard(path: RawPath, writable: boolean, places: UsersPlaces): string | undefined {
+  const hasSocket = SOCKET_FOLDERS.some((folder) => overlaps(path, folder as RawPath)) || COMMANDING_SOCKET.test(path);
+  return (
+    credentialHazard(path, places) ??
+    (hasSocket ? socketHazard("/run/docker.sock" as RawPath) : undefined) ??
+    secretHazard(path, places) ??
+    (writable ? executionHazard(path, places) : undefined)
+  );
 }
 
 export function socketHazard(path: RawPath): string | undefined {

@@ -42,6 +42,7 @@ export interface View {
   readonly site: Site;
   readonly sources: readonly Source[];
   readonly compiled: Compiled;
+  readonly callerEnv: LoadOptions["callerEnv"];
 }
 
 /** Tells the file's layer from its name, its place and its keys. */
@@ -127,5 +128,10 @@ export async function viewOf(standalone: Standalone, audience: Audience): Promis
   const { defaults, admin, user, workspace, ceiling } = await selectSources(files, options);
   const sources = [...defaults, ...admin, ...user, ...workspace, ...(audience.ceiling ? ceiling : [])];
   const site = { ...newSite(options), assumesExistence: true };
-  return { site, sources, compiled: compile(site, sources, options, ownFiles(options, [])) };
+  return {
+    site,
+    sources,
+    callerEnv: options.callerEnv,
+    compiled: compile(site, sources, options, ownFiles(options, [])),
+  };
 }

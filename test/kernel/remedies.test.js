@@ -170,3 +170,13 @@ describe("--fail-on-refusal", { concurrency: 2 }, () => {
       assert.match(remote.stderr, /refused to .*closed\.test/);
     });
 });
+
+test("`policy allow` knows the stores that the caller's variables move, and their PATH", async (t) => {
+  const setup = "mkdir ~/moved ~/tools; touch ~/moved/key; ln -s moved ~/link";
+  const world = await makeWorld(t, { repository: false, setup });
+  const env = { GNUPGHOME: `${world.home}/moved`, PATH: `${world.env.PATH}:${world.home}/tools` };
+  const linked = await world.cellward(["policy", "allow", "files.read", "~/link/key"], { env });
+  assert.match(linked.stderr, /leads to .*moved\/key, and this shows cells credentials.*nothing was added/);
+  const onPath = await world.cellward(["policy", "allow", "files.write", "~/tools"], { env });
+  assert.match(onPath.stderr, /is a folder of your PATH/);
+});

@@ -12,7 +12,7 @@ import type { Policy } from "../../../policy/model/policy.js";
 import type { AllowList } from "../../../policy/tooling/allow-lists.js";
 import { checkStandalone } from "../../../policy/tooling/check.js";
 import { Draft } from "../../../policy/tooling/draft.js";
-import { grantHazard } from "../../../policy/tooling/hazards.js";
+import { grantHazard, usersPlaces, type UsersPlaces } from "../../../policy/tooling/hazards.js";
 import { meansItself } from "../../../policy/tooling/narrowest.js";
 import { awaitTurn } from "../../../policy/tooling/replace-file.js";
 import { describeRule } from "../../monitor/refusal.js";
@@ -43,7 +43,8 @@ export function optionsFor(list: AllowList, [first = ""]: readonly string[], pol
     load = loadOptions({ policy }, folder);
   }
   const holdsHome = beneath(load.workspace, newSite(load).home) !== undefined;
-  return holdsHome ? { folders: load.folders, policyFile: load.policyFile, workspace: NO_WORKSPACE } : load;
+  const { folders, policyFile, callerEnv } = load;
+  return holdsHome ? { folders, policyFile, callerEnv, workspace: NO_WORKSPACE } : load;
 }
 
 /** In the user's file a relative path would hold in every workspace. A project's own file is shared, and needs one. */
@@ -56,12 +57,12 @@ function asWritten(value: string, load: LoadOptions): string {
   return inside === undefined ? absolute : `./${pathText(inside)}`;
 }
 
-function checkPlace(site: Site, value: string, writable: boolean): void {
+function checkPlace(site: Site, value: string, writable: boolean, places: UsersPlaces): void {
   const named = absolutePath(site, value);
   const { path: real } = truePath(named);
   if (isCellsOwn(real)) throw invalid(`each cell has its own ${pathText(real)}, so name another folder`);
   // A refusal does not follow the symlinks in a name that a cell chose, so it may have advised this one.
-  const hazard = (place: RawPath): string | undefined => grantHazard(place, writable, site.home);
+  const hazard = (place: RawPath): string | undefined => grantHazard(place, writable, places);
   if (hazard(real) && !hazard(named))
     throw invalid(`${value} leads to ${pathText(real)}, and ${hazard(real)}. Name that path if you mean it`);
 }
@@ -108,7 +109,8 @@ export async function allow(list: AllowList, values: readonly string[], load: Lo
   for (const given of new Set(values)) {
     const value = list.holds ? asWritten(given, load) : given;
     const policy = await compiledWith(draft, list, value);
-    if (list.holds === "places") checkPlace(site, value, list.path.at(-1) === "write");
+    if (list.holds === "places")
+      checkPlace(site, value, list.path.at(-1) === "write", usersPlaces(site.home, load.callerEnv));
     const isPresent = ((draft.valueAt(list.path) ?? []) as unknown[]).some((item) => meaning(item) === meaning(value));
     const obstacle = list.obstacle({ site, value, policy, before: isPresent ? undefined : before, name: list.name });
     if (obstacle) outcome.idle.push(`${JSON.stringify(value)} would have no effect: ${describeObstacle(obstacle)}`);

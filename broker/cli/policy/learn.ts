@@ -14,7 +14,7 @@ import type { EndpointFacts, FileFacts } from "../../../policy/model/facts.js";
 import type { Policy } from "../../../policy/model/policy.js";
 import { PROTECTIONS } from "../../../policy/presets/protections.js";
 import type { Addition, Draft } from "../../../policy/tooling/draft.js";
-import { grantHazard } from "../../../policy/tooling/hazards.js";
+import { grantHazard, usersPlaces, type UsersPlaces } from "../../../policy/tooling/hazards.js";
 import {
   authorityOf,
   endpointMeansItself,
@@ -36,10 +36,15 @@ export interface Lesson {
 /** `workspace` is set for its own file, which is shared with people whose checkouts lie elsewhere. */
 interface Bases {
   readonly home: RawPath;
+  readonly places: UsersPlaces;
   readonly workspace?: RawPath;
 }
 
-function forFile({ path: text, access }: FileFacts, decision: Decision, { home, workspace }: Bases): Addition | string {
+function forFile(
+  { path: text, access }: FileFacts,
+  decision: Decision,
+  { home, places, workspace }: Bases,
+): Addition | string {
   function written(path: RawPath): string {
     const inside = workspace && beneath(workspace, path);
     if (inside) return pathText(inside).replace(/^(?=[~!\s])/, "./");
@@ -59,7 +64,7 @@ function forFile({ path: text, access }: FileFacts, decision: Decision, { home, 
     beneath(home, path) ?? path,
   );
   const warning =
-    grantHazard(path, access === "write", home) ??
+    grantHazard(path, access === "write", places) ??
     (lookalike ? "it may hold secrets, or settings that the host obeys" : undefined);
   return { path: ["files", access], item: written(path), warning };
 }
@@ -134,7 +139,8 @@ export async function lessonsOf(events: Iterable<LoggedEvent>, draft: Draft): Pr
     if (isRefusal(event)) refusals.set(`${event.subject.verb} ${event.subject.object}`, event);
 
   const [policy, { home }] = [await draft.policy(), newSite(draft.options)];
-  const bases = { home, workspace: draft.options.policyFile === undefined ? policy.workspace : undefined };
+  const places = usersPlaces(home, draft.options.callerEnv);
+  const bases = { home, places, workspace: draft.options.policyFile === undefined ? policy.workspace : undefined };
   const lessons = new Map<string, Lesson>();
   for (const [index, [request, { subject, rule, cell }]] of [...refusals].entries()) {
     const asked: Asked | undefined = rule?.named ? { kind: "file", facts: rule.named } : askedIn(subject);

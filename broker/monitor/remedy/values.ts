@@ -5,7 +5,6 @@ import { beneath, joinPath, parentPath, pathText, rawPath, type RawPath } from "
 import { addressRange } from "../../../policy/decide/address-range.js";
 import { isAddress } from "../../../policy/decide/address.js";
 import { parseEndpoint } from "../../../policy/language/notation.js";
-import { truePath } from "../../../policy/language/true-path.js";
 import type { RuleRef } from "../../../policy/model/decision.js";
 import type { EndpointFacts, FileFacts } from "../../../policy/model/facts.js";
 import type { Policy } from "../../../policy/model/policy.js";
@@ -13,11 +12,11 @@ import type { ListRemedy } from "../../../policy/model/remedy.js";
 import { type Asked, askedIn } from "../../../policy/tooling/evaluate.js";
 import {
   credentialHazard,
-  credentialStores,
   grantHazard,
   looksSecret,
   socketHazard,
-  type Stores,
+  usersPlaces,
+  type UsersPlaces,
 } from "../../../policy/tooling/hazards.js";
 import * as narrowest from "../../../policy/tooling/narrowest.js";
 import { POLICY_LIMITS } from "../../protocol/limits.js";
@@ -64,23 +63,20 @@ function absolute(written: string, { run }: RemedySite): RawPath {
 }
 
 /** Looked up once for each policy, since a program may be refused thousands of times. */
-const knownPlaces = new WeakMap<Policy, { homes: RawPath[]; stores: Stores }>();
+const knownPlaces = new WeakMap<Policy, UsersPlaces>();
 
-function placesOf({ run }: RemedySite): { homes: RawPath[]; stores: Stores } {
-  const known = knownPlaces.get(run.policy);
-  if (known) return known;
-  const home = rawPath(run.folders.home);
-  const places = { homes: [...new Set([home, truePath(home).path])], stores: credentialStores(home, run.callerEnv) };
+function placesOf({ run }: RemedySite): UsersPlaces {
+  const places = knownPlaces.get(run.policy) ?? usersPlaces(rawPath(run.folders.home), run.callerEnv);
   knownPlaces.set(run.policy, places);
   return places;
 }
 
 function whyNotGranted(path: RawPath, writable: boolean, site: RemedySite): string | undefined {
-  const { homes, stores } = placesOf(site);
-  if (homes.some((home) => beneath(path, home) !== undefined) || /^\/(root|home(\/[^/]+)?)$/i.test(path))
+  const places = placesOf(site);
+  if (places.homes.some((home) => beneath(path, home) !== undefined) || /^\/(root|home(\/[^/]+)?)$/i.test(path))
     return "it would open a whole home folder";
   if (isCellsOwn(path)) return "each cell has its own";
-  return homes.map((home) => grantHazard(path, writable, home, stores)).find(Boolean);
+  return grantHazard(path, writable, places);
 }
 
 function forFile({ key, value }: ListRemedy, facts: FileFacts | undefined, site: RemedySite): Advice {
@@ -92,7 +88,7 @@ function forFile({ key, value }: ListRemedy, facts: FileFacts | undefined, site:
       ? whyNotGranted(path, writable, site)
       : key === "network.sockets"
         ? socketHazard(path)
-        : credentialHazard(path, placesOf(site).stores);
+        : credentialHazard(path, placesOf(site));
   if (against) return { against };
   // Only what exists can be granted, and a program saves through other names in the same folder.
   const isGrantedAlone = (site.policy ?? site.run.policy).files.grants.some((grant) => grant.path === path);

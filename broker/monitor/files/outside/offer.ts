@@ -1,17 +1,19 @@
 // Finds the host's file that a name outside the cell's view leads to, and whether a person may be asked about it.
 import { unless } from "../../../../native/binding/errno.js";
 import { beneath, rawPath, type RawPath } from "../../../../native/binding/raw-path.js";
-import { rulesAnywhere } from "../../../../policy/language/rules-anywhere.js";
 import { truePath } from "../../../../policy/language/true-path.js";
 import type { Decision } from "../../../../policy/model/decision.js";
-import { executionHazard } from "../../../../policy/tooling/hazards.js";
+import { executionHazard, secretHazard, usersPlaces, type UsersPlaces } from "../../../../policy/tooling/hazards.js";
+import { namesOf } from "../../../../policy/tooling/home-names.js";
 import type { Cell } from "../../context.js";
 import { existsIn, gitPlaces, isDotGit } from "../../git/places.js";
 import { MODE } from "../change/change.js";
 import { resolveFile, type HeldFile } from "../resolve.js";
 import type { View } from "../view.js";
-import { namesInHome } from "./home-names.js";
 import { isOutside } from "./is-outside.js";
+
+/** The kernel's files, and a cell's own. */
+const NO_FILES_OF_THE_USER = /^\/(sys|dev|cellward)(\/|$)/;
 
 export interface OutsideFile {
   /** Without an object if there is none, or if the user cannot reach it. */
@@ -50,9 +52,12 @@ export function offerOf(cell: Cell, { file, steps }: OutsideFile, writes: boolea
 
   // A step that leads on to the next one is a folder, whose rules hold for that next one too.
   const links = steps.filter((step, index) => !beneath(step, steps[index + 1] ?? path));
-  const known = [path, file.reachedAs, ...links, ...namesInHome(cell.run, path)];
+  // Read anew for each question, since the links may have changed.
+  const places = usersPlaces(rawPath(cell.run.folders.home), cell.run.callerEnv);
+  const known = [...namesOf(path, places.elsewhere), file.reachedAs, ...links];
   const names = [...new Set(known.flatMap((name) => cell.survey.aliases.namesOf(name)))];
-  if (names.some((name) => files.at(name).hide ?? rulesAnywhere().at(name).hide)) return undefined;
+  if (names.some((name) => files.at(name).hide ?? secretHazard(name, places))) return undefined;
+  if (names.some((name) => NO_FILES_OF_THE_USER.test(name))) return undefined;
   const limits = names.flatMap((name) => files.at(name).writeLimits ?? []);
   if (limits.some(({ rule }) => rule.layer === "defaults" && rule.name.startsWith("cellward/"))) return undefined;
   if (!writes) return { asking: [], execution: undefined };
@@ -60,7 +65,7 @@ export function offerOf(cell: Cell, { file, steps }: OutsideFile, writes: boolea
   const isDenied = limits.some(({ effect }) => effect === "deny");
   return isDenied || names.some((name) => belongsToGit(cell, name))
     ? undefined
-    : { asking: limits, execution: executionOf(cell, file, names) };
+    : { asking: limits, execution: executionOf(file, names, places) };
 }
 
 /** Another hard link may have any name, such as that of a key. */
@@ -82,16 +87,9 @@ function belongsToGit({ survey }: Cell, name: RawPath): boolean {
   return parts.some(isDotGit) || gitPlaces(name, existsIn(survey.host)).length > 0;
 }
 
-function executionOf({ run }: Cell, { path, status }: HeldFile, names: readonly RawPath[]): string | undefined {
-  const onPath = (run.callerEnv.PATH ?? "").split(":").filter((folder) => folder.startsWith("/"));
-  const reasons = names.flatMap((name) => {
-    const { writeLimits = [], byContent } = rulesAnywhere().at(name);
-    const places = [rawPath(run.folders.home), homeOf(run)].map((home) => executionHazard(name, home));
-    return [...places, ...[...writeLimits, byContent].map((one) => one?.rule.reason)];
-  });
-  const isOnPath = onPath.some((folder) => beneath(truePath(rawPath(folder)).path, path));
+function executionOf({ status }: HeldFile, names: readonly RawPath[], places: UsersPlaces): string | undefined {
   const isProgram = status?.type === "file" && (status.mode & MODE.EXECUTE) !== 0;
   return (
-    reasons.find(Boolean) ?? (isOnPath ? "it is in a folder of your PATH" : isProgram ? "it is a program" : undefined)
+    names.map((name) => executionHazard(name, places)).find(Boolean) ?? (isProgram ? "it is a program" : undefined)
   );
 }

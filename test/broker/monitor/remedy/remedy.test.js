@@ -189,3 +189,25 @@ test("a hosted server's remedy is in its own entry, and a throw-away copy's path
   assert.match(refuse(...closed, "install mine"), /no rule can give this/);
   assert.match(refuse(file(site.at("home/project/.envrc"), "write")), /add "\.\/\.envrc" to files.lift\S+ in \S+$/);
 });
+
+test("what no question offers is never advised, and `policy allow` warns of it", async (t) => {
+  const site = makeSite(t);
+  const secrets = `other/.env other/id_ed25519 .s3cfg .my.cnf other/.git/config .boto .terraformrc .gem/credentials
+    .kaggle/kaggle.json .doppler/a .snowflake/a .dbt/a .config/borg/a .cloudflared/a .config/cloudflared/a moved/a`;
+  const executed = "tools/ls other/.git/hooks/pre-commit bare.git/hooks/update other/.github/workflows/ci.yml";
+  const callerEnv = { GNUPGHOME: site.at("home/moved"), PATH: `/usr/bin:${site.at("home/tools")}/` };
+  const refuse = await refusals(site, {}, { callerEnv });
+  for (const [access, names] of Object.entries({ read: secrets, write: executed }))
+    for (const name of [...names.split(/\s+/), "plain/a"]) {
+      const path = site.raw(`home/${name}`, "");
+      const isPlain = name === "plain/a";
+      assert.equal(commandIn(refuse(file(path, access), remedyToAdd(`files.${access}`))) !== undefined, isPlain, name);
+      const policyFile = site.at(`${access}-${name}.toml`);
+      const { warnings } = await allow(allowList(`files.${access}`), [path], {
+        ...site.options,
+        policyFile,
+        callerEnv,
+      });
+      assert.equal(warnings.length === 0, isPlain, name);
+    }
+});
