@@ -21,6 +21,7 @@ const NAMED_FILES = 10;
 
 const endQuarantine: Operation<readonly RawPath[], Disposable & { paths: readonly RawPath[] }, void> = {
   asksUnattended: true,
+  restartsOnReload: true,
   resolve: (_cell, paths) => holdValue({ paths }),
   decide: () => MAY_HAVE_READ,
   describe: (_cell, { paths }) => ({

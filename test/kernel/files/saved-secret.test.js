@@ -94,9 +94,15 @@ test("the person's yes lets the run go on, with all that was held", async (t) =>
   const run = await startReader(t, world, { ask: "wait" });
   const question = await saveUntilAsked(world, run);
   assert.match(JSON.stringify(question), /secret\/exposed/);
+  // A reload renews the question, and refuses nothing.
+  const count = () => run.output.stderr.match(/approvals approve/g).length;
+  const before = count();
+  world.policy(`[network]\nallow = ["other.test"]`);
+  await until(() => count() > before, "the question under the new policy");
   assert.ok(!run.gotOut());
-  await world.cellward(["approvals", "approve", question.id]);
+  await world.cellward(["approvals", "approve", (await world.pendingApproval()).id]);
   await until(run.gotOut, "what was held");
+  assert.doesNotMatch(JSON.stringify(await world.log()), /not-approved/);
 });
 
 test("the person's no ends the run, and nothing of it comes out", async (t) => {
