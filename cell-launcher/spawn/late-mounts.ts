@@ -129,7 +129,9 @@ export class RunningView implements LateMounts {
     const { at } = tree;
     checkPlace(tree);
     const outer = this.#treeAbove(at);
-    if (outer && !this.#trees.has(at)) cannot(`it lies under a cover in ${visiblePath(outer)}`);
+    // A tree that the cell has had can come to lie under a cover too.
+    if (outer && !(this.#trees.has(at) && statusIn(this.root, at)))
+      cannot(`it lies under the cover of a folder that was taken back or denied, at or in ${visiblePath(outer)}`);
     const own = this.#own.find((path) => within(at, path) || within(path, at));
     if (own) cannot(`the cell has its own ${visiblePath(own)}`);
     const top = topInPrivatePlace(at);

@@ -111,6 +111,10 @@ describe("a new grant", { concurrency: 4 }, () => {
       assert.equal(await shell(leaks), "2");
       await save(files('read = ["~"]\nhide = ["plan"]'));
       assert.equal(await shell(leaks), "0");
+      const cause =
+        /restart for: the workspace's own path \S+ \(it lies under the cover of a folder that was taken back/;
+      assert.match(await save(files('hide = ["plan"]')), cause);
+      assert.equal(await shell("cat ~/beside; ls plan"), "plan");
     });
 
   for (const user of AS_SELF)
@@ -119,7 +123,7 @@ describe("a new grant", { concurrency: 4 }, () => {
       const { world, shell, save } = await session(t, files('read = ["~/a", "~/file"]'), { user, setup });
       await world.host("echo second > ~/next; mv ~/next ~/file");
       const told = await save(files('read = ["~/a/b", "~/file"]'));
-      assert.match(told, /needs a restart for: the grant of \S+a\/b \(it lies under a cover in \S+a\)$/m);
+      assert.match(told, /needs a restart for: the grant of \S+a\/b \(it lies under the cover of .* in \S+a\)$/m);
       assert.equal(await shell("cat ~/a/b/c ~/file"), "second");
       assert.doesNotMatch(await save(files('read = ["~/a"]')), /restart/);
       assert.equal(await shell("cat ~/a/b/c ~/file"), "x");

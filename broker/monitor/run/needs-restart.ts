@@ -22,7 +22,10 @@ const FIXED_AT_START: Readonly<Record<string, (policy: Policy) => unknown>> = {
 /** The parts of a new policy that do not apply to a cell started under the old one, described for the user. */
 export function needsRestart(before: Policy, { policy: after, missingGrants }: Cell): string[] {
   return [
-    ...[...missingGrants].map(([path, cause]) => `the grant of ${pathText(path)} (${cause})`),
+    ...[...missingGrants].map(
+      ([path, cause]) =>
+        `${path === after.workspace ? "the workspace's own path" : "the grant of"} ${pathText(path)} (${cause})`,
+    ),
     ...Object.entries(FIXED_AT_START)
       .filter(([, part]) => JSON.stringify(part(before)) !== JSON.stringify(part(after)))
       .map(([what]) => what),
