@@ -104,8 +104,6 @@ export interface Quarantine extends OutputHold {
 /** The questions about endpoints that no rule opens. See network/closed-endpoints.ts. */
 export interface ClosedEndpoints {
   answerFor(cell: Cell, facts: EndpointFacts): "unasked" | "yes" | "no" | undefined;
-  questionAbout(facts: EndpointFacts): Promise<unknown> | undefined;
-  beginQuestion(facts: EndpointFacts): (isApproved: boolean) => void;
 }
 
 /** The loopback that a run's commands share. See network/loopback/run-loopback.ts. */
@@ -123,6 +121,8 @@ export interface Loopback {
   connectToCommand(to: LoopbackAddress): Promise<Descriptor | undefined>;
   /** Before a cell connects. `isTcp` is slow. The kernel then connects within the cell, whatever happens here. */
   prepareConnect(cell: Cell, to: LoopbackAddress, isTcp: () => boolean): Promise<void> | undefined;
+  /** The same for another address of its loopback, which its name server may have made up. */
+  prepareConnectToName(cell: Cell, to: HostAndPort, isTcp: () => boolean): Promise<void> | undefined;
   /** Before a cell binds a TCP port. False if another command has it. */
   prepareBind(cell: Cell, port: number): boolean;
   /** Borrows `socket`, on which the cell has begun to listen. */
@@ -145,6 +145,10 @@ export interface Joining {
   readonly spawned: SpawnedCell;
   /** Where the proxy listens in this cell. Whoever connects there has the cell's rights. */
   readonly proxyPorts: readonly HostAndPort[];
+  /** The name that a made-up address stands for. Undefined if none, or if the proxy listens at that port already. */
+  nameAt(address: HostAndPort): string | undefined;
+  /** Whether some request to this name and port could be allowed. If not, the refusal is logged and reported. */
+  admits(to: HostAndPort): Promise<boolean>;
   network(): Promise<{ readonly session: ProxySession; readonly handle: number }>;
 }
 

@@ -32,6 +32,8 @@ export interface Operation<Request, Held extends Disposable, Result> {
   question(cell: Cell, held: Held): Question;
   /** Every reason for which the request asks. Undefined if one of them is something that no added rule may cover. */
   targets?(cell: Cell, held: Held): readonly RuleTarget[] | undefined;
+  /** The closed host or outside file that the request needs, also where `targets` is undefined. A "no" is to that. */
+  openings?(cell: Cell, held: Held): readonly RuleTarget[];
   /** After an approval: is this still the object that the person saw? */
   unchanged(cell: Cell, held: Held): boolean;
   perform(cell: Cell, held: Authorized<Held>, how: PerformOptions): Result | Promise<Result>;

@@ -69,7 +69,9 @@ function authorize<Held extends Disposable, Result>(
   const question = (): Question => (built ??= operation.question(cell, held));
   const { rule } = decision;
   const targets = operation.targets?.(cell, held);
-  const request = { cell, subject, rule, policyVersion, question, targets, unattended: operation.asksUnattended };
+  const openings = operation.openings?.(cell, held);
+  const unattended = operation.asksUnattended;
+  const request = { cell, subject, rule, policyVersion, question, targets, openings, unattended };
   const earlier = cell.run.approvals.earlier(request);
   if (earlier && "refusedBy" in earlier) {
     const remedy = `a person refused it for this run; \`cellward approvals revoke ${earlier.refusedBy}\` takes that back`;

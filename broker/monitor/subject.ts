@@ -33,6 +33,8 @@ export interface RuleTarget {
   readonly label: string;
   /** The rule that asks. An added rule stands in for this one alone. */
   readonly rule: RuleRef;
+  /** Where a "no" covers more than a rule would. */
+  readonly ifRefused?: Pick<RuleTarget, "key" | "label">;
 }
 
 /** Why a question got no approval. */

@@ -179,8 +179,8 @@ export const EGRESS_LIMITS = {
   fetchRedirects: 10,
 } as const;
 
-/** Questions about hosts and ports that no rule opens. */
-export const CLOSED_ENDPOINT_LIMITS = {
+/** Questions about hosts and ports that no rule opens, and about files outside the grants. */
+export const OPENING_LIMITS = {
   /** Of a run: those that are open, and those that ended with no approval within `unapprovedMs`. */
   unapproved: 5,
   unapprovedMs: 600_000,
@@ -190,6 +190,8 @@ export const CLOSED_ENDPOINT_LIMITS = {
 
 /** The loopback that a run's commands share. */
 export const LOOPBACK_LIMITS = {
+  /** Names that get an address of their own when a cell looks them up. Further ones share one. */
+  namesPerCell: 8192,
   /** Listening sockets that other cells can reach. Further ones serve their own cell only. */
   serversPerCell: 1024,
   /** Ports that lead to other cells. The oldest is closed, and opened again at its next use. */

@@ -42,6 +42,8 @@ export interface Tunnel {
 /** `signal` withdraws the request. The tunnel's permit lasts until the server's side has closed. */
 export async function openTunnel(dialer: Dialer, facts: Endpoint, signal: AbortSignal): Promise<Tunnel> {
   const { network } = dialer;
+  // A name that was only looked up may have had no scan yet, and the monitor is about to send it to a name server.
+  network.run.scanner.checkName(network.sink(formatAuthority(facts), "host"), facts.host);
   const route = await network.reach({ facts, writes: true, scannedAs: "egress", streams: true }, signal);
   if (!route) throw policyChanged();
   const over = new AbortController();

@@ -53,6 +53,14 @@ export function loopbackIn(address: Buffer): { hosts: readonly LoopbackHost[]; p
 /** `host` is ::1, or any address of 127.0.0.0/8. */
 type AnyLoopbackAddress = { readonly host: string; readonly port: number };
 
+/** What a `sockaddr` names in 127.0.0.0/8, also in the form of IPv6. */
+export function ipv4LoopbackIn(address: Buffer): AnyLoopbackAddress | undefined {
+  const family = address.length >= 8 && address.readUInt16LE(0);
+  const isMapped = family === AF_INET6 && /^0{20}f{4}.{8}$/.test(address.toString("hex", 8, 24));
+  const ip = family === AF_INET ? address.subarray(4, 8) : isMapped ? address.subarray(20, 24) : undefined;
+  return ip?.[0] === 127 ? { host: ip.join("."), port: address.readUInt16BE(2) } : undefined;
+}
+
 function encode({ host, port }: AnyLoopbackAddress): Buffer {
   const address = Buffer.alloc(host === "::1" ? IPV6_BYTES : IPV4_BYTES);
   address.writeUInt16LE(host === "::1" ? AF_INET6 : AF_INET);

@@ -11,6 +11,7 @@ import { visiblePath } from "../../protocol/visible.js";
 import { scrubbedJson, type Scrub } from "../audit/events.js";
 import type { Store } from "../audit/store.js";
 import type { Question, RuleTarget, Subject, Unanswered } from "../subject.js";
+import { QuestionBudget } from "./budget.js";
 import { describeAnswer, describePending, howToAnswer } from "./describe.js";
 import { answer, enqueue, hasWatcher, spend, stateOf, sweep, withdraw, type Drafts, type Pending } from "./queue.js";
 import { workspacePlace, type AddedRule, type RuleDraft } from "./rules.js";
@@ -36,6 +37,8 @@ export interface ApprovalRequest {
   readonly policyVersion: string;
   question(): Question;
   readonly targets?: readonly RuleTarget[];
+  /** Default: those among `targets`. */
+  readonly openings?: readonly RuleTarget[];
   /** Queue the question even if nobody is watching yet. */
   readonly unattended?: boolean;
 }
@@ -70,6 +73,7 @@ export class Approvals implements Disposable {
   /** Requests that the person refused in the run's own terminal. The refusal need not be printed there again. */
   readonly refusedHere = new WeakSet<Subject>();
 
+  readonly budget: QuestionBudget;
   readonly #rules: RunRules;
   /** A run that has asked nothing has no "no" to look for, and no rule of its own to remove. */
   #hasAsked = false;
@@ -82,6 +86,7 @@ export class Approvals implements Disposable {
     private readonly options: ApprovalOptions,
   ) {
     this.#rules = new RunRules(store, options.runId, options.policy);
+    this.budget = new QuestionBudget(options.tell);
   }
 
   get waiting(): number {
@@ -103,6 +108,15 @@ export class Approvals implements Disposable {
   /** The rule that a person has added for this target, if the admin's ceiling allows it now. */
   ruleFor(target: RuleTarget): AddedRule | undefined {
     return this.#rules.allowing(target);
+  }
+
+  hasRuleForOutsideFile(): boolean {
+    return this.#rules.openings().some(({ kind }) => kind === "file");
+  }
+
+  /** At any port. It goes by the rules' labels, so it is a reason to look further and never to allow. */
+  hasRuleForHost(host: string): boolean {
+    return this.#rules.openings().some(({ kind, label }) => kind === "network" && label.includes(` ${host}:`));
   }
 
   /** The "no" that a person has given in this run to this closed host or outside file. */
@@ -130,9 +144,8 @@ export class Approvals implements Disposable {
 
   /** Requests for one closed host or outside file take turns, since the first answer may settle them all. */
   async ask(request: ApprovalRequest, signal: AbortSignal): Promise<Approval | Unanswered> {
-    const key = openingsOf(request)
-      .map((target) => digestOf("deny", target))
-      .join();
+    const openings = this.#openingsOf(request);
+    const key = openings.map((target) => digestOf("deny", target)).join();
     if (key === "") return await this.#askPerson(request, signal);
     for (let ahead; (ahead = this.#openings.get(key));) {
       // The question notes what the recheck compares with, so it is built before the wait.
@@ -144,9 +157,29 @@ export class Approvals implements Disposable {
       const approval = this.#approvalByRules(request);
       if (approval) return approval;
     }
-    const asked = this.#askPerson(request, signal).finally(() => this.#openings.delete(key));
+    // A question about a host is counted from before its request is submitted.
+    const isFile = openings.some(({ kind }) => kind === "file");
+    const asking = isFile ? this.#askWithinBudget(request, signal) : this.#askPerson(request, signal);
+    const asked = asking.finally(() => this.#openings.delete(key));
     this.#openings.set(key, asked);
     return await asked;
+  }
+
+  /** The closed hosts and outside files of a request, but for those that an added rule has opened. */
+  #openingsOf({ targets = [], openings = targets }: ApprovalRequest): RuleTarget[] {
+    return openings.filter((target) => isOpening(target) && (this.refusalOf(target) ?? !this.ruleFor(target)));
+  }
+
+  async #askWithinBudget(request: ApprovalRequest, signal: AbortSignal): Promise<Approval | Unanswered> {
+    if (!this.budget.hasRoom()) return "too-many";
+    const end = this.budget.begin(Symbol());
+    try {
+      const outcome = await this.#askPerson(request, signal);
+      end(typeof outcome !== "string");
+      return outcome;
+    } finally {
+      end(false);
+    }
   }
 
   async #askPerson(request: ApprovalRequest, signal: AbortSignal): Promise<Approval | Unanswered> {
@@ -194,7 +227,7 @@ export class Approvals implements Disposable {
 
   /** A "no" is to a closed host or an outside file, whatever is wanted there, or else to this very request. */
   #refusalDrafts(request: ApprovalRequest): RuleDraft[] {
-    const openings = openingsOf(request);
+    const openings = this.#openingsOf(request);
     if (openings.length > 0) return openings.map((target) => draftOf("deny", target));
     const { kind, verb, object } = request.subject;
     const { layer, name } = request.rule;
@@ -282,11 +315,6 @@ export class Approvals implements Disposable {
       if (approval && this.store.exclusively(() => stateOf(this.store, id)) === "pending") return approval;
     }
   }
-}
-
-/** The targets of a request that asks for nothing but closed hosts and outside files. */
-function openingsOf({ targets = [] }: ApprovalRequest): readonly RuleTarget[] {
-  return targets.every(isOpening) ? targets : [];
 }
 
 async function unlessAborted<T>(promise: Promise<T>, signal: AbortSignal): Promise<T | undefined> {

@@ -83,11 +83,15 @@ export function dropRulesOfRun(store: Store, run: string): void {
   rmSync(`${store.folder}/rules/${run}`, { recursive: true, force: true });
 }
 
+const namesIn = (folder: string): string[] => unless(["ENOENT", "ENOTDIR"], () => readdirSync(folder)) ?? [];
+
+export function rulesIn(store: Store, place: string): StoredRule[] {
+  const folder = `${store.folder}/rules/${place}`;
+  return namesIn(folder).flatMap((name) => (name.endsWith(".json") && read(store, `${folder}/${name}`)) || []);
+}
+
 function storedRules(store: Store): StoredRule[] {
-  const namesIn = (folder: string): string[] =>
-    (unless(["ENOENT", "ENOTDIR"], () => readdirSync(folder)) ?? []).map((name) => `${folder}/${name}`);
-  const files = namesIn(`${store.folder}/rules`).flatMap(namesIn);
-  const rules = files.flatMap((file) => (file.endsWith(".json") && read(store, file)) || []);
+  const rules = namesIn(`${store.folder}/rules`).flatMap((place) => rulesIn(store, place));
   const isOver = ({ owner }: StoredRule): boolean => owner !== undefined && !isAlive(owner);
   for (const { place } of rules.filter(isOver)) dropRulesOfRun(store, place);
   return rules.filter((rule) => !isOver(rule)).sort((a, b) => a.added - b.added);

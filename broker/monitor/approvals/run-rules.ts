@@ -4,7 +4,7 @@ import { sha256 } from "../../protocol/digest.js";
 import { STORE_LIMITS } from "../../protocol/limits.js";
 import type { Store } from "../audit/store.js";
 import type { RuleTarget, Subject } from "../subject.js";
-import { dropRulesOfRun, findRule, workspacePlace, type AddedRule, type RuleDraft } from "./rules.js";
+import { dropRulesOfRun, findRule, rulesIn, workspacePlace, type AddedRule, type RuleDraft } from "./rules.js";
 
 /**
  * The built-in questions about something that the policy has left closed. Each is asked only where the admin's ceiling
@@ -18,16 +18,21 @@ const KINDS = {
   command: { area: "programs", subject: "program" },
 } as const satisfies Record<RuleTarget["kind"], { area: Area; subject: Subject["kind"] }>;
 
-export function isOpening({ rule }: RuleTarget): boolean {
+export function isOpening({ rule }: Pick<RuleDraft, "rule">): boolean {
   return rule.layer === "defaults" && OPENINGS.includes(rule.name);
 }
 
-export function digestOf(effect: AddedRule["effect"], { kind, key, rule }: RuleTarget): string {
+function covered(effect: AddedRule["effect"], target: RuleTarget): RuleTarget {
+  return effect === "deny" ? { ...target, ...target.ifRefused } : target;
+}
+
+export function digestOf(effect: AddedRule["effect"], target: RuleTarget): string {
+  const { kind, key, rule } = covered(effect, target);
   return sha256(JSON.stringify([effect, kind, key, rule.layer, rule.name]));
 }
 
 export function draftOf(effect: AddedRule["effect"], target: RuleTarget): RuleDraft {
-  const { kind, label, rule } = target;
+  const { kind, label, rule } = covered(effect, target);
   return {
     digest: digestOf(effect, target),
     kind: KINDS[kind].subject,
@@ -74,6 +79,13 @@ export class RunRules implements Disposable {
       ids.add(rule.id);
     }
     return ids.size > 0 ? [...ids] : undefined;
+  }
+
+  /** The rules that open a closed host or an outside file. The admin's ceiling may bar some. */
+  openings(): AddedRule[] {
+    return [this.runId, workspacePlace(this.policy().workspace)]
+      .flatMap((place) => rulesIn(this.store, place))
+      .filter((rule) => rule.effect === "allow" && isOpening(rule));
   }
 
   refusing(digest: string): AddedRule | undefined {

@@ -4,6 +4,7 @@ import type { RawPath } from "../../../native/binding/raw-path.js";
 import { isLoopback } from "../../../policy/decide/address.js";
 import { isHostsPort } from "../../../policy/decide/exposure.js";
 import type { HostAndPort, NetworkPolicy } from "../../../policy/model/policy.js";
+import { LOOPBACK_LIMITS } from "../../protocol/limits.js";
 import type { Service } from "../../protocol/proxy/messages.js";
 
 /** Stands for every name that has no address of its own. There the client's first bytes tell the name. */
@@ -23,6 +24,8 @@ function tcp(address: string, port: number, service: Service): CellPort {
   return { listener: { kind: "tcp", address, port }, service };
 }
 
+const numbered = (block: string, index: number): string => `${block}.${index >> 7}.${(index & 127) + 1}`;
+
 /** No listener is on a wildcard address, so a cell can bind any port on 127.0.0.1 that no rule gives to the host. */
 export class Layout {
   /** Hosts that have an address of their own, since a client of another protocol than HTTP or TLS names no host. */
@@ -30,8 +33,21 @@ export class Layout {
   /** The listeners that have been given out. */
   readonly #given = new Set<string>();
 
-  /** `isConnected` is false for a cell in which every request will be refused, for as long as it runs. */
-  constructor(private readonly isConnected: boolean) {}
+  /** Names that got an address when the cell looked them up. Their ports are opened as it connects. */
+  readonly #lookedUp = new Map<string, string>();
+  /** By address. None is ever given to a second name. */
+  readonly #names = new Map<string, string>();
+  /** The ports at a rule's address that are opened as the cell connects, and so get no listener after a reload. */
+  readonly #forwarded = new Set<string>();
+
+  /**
+   * `isConnected` is false for a cell in which every request will be refused, for as long as it runs. `opensOnConnect`
+   * is true if its `connect` calls are trapped.
+   */
+  constructor(
+    private readonly isConnected: boolean,
+    private readonly opensOnConnect: boolean,
+  ) {}
 
   atStart(network: NetworkPolicy): CellPort[] {
     const dns: CellPort = {
@@ -51,7 +67,10 @@ export class Layout {
       tcp(SHARED_ADDRESS, PROXY_PORT, { kind: "proxy" }),
       ...(this.isConnected ? this.#ways(network) : []),
     ];
-    return ports.filter(({ listener }) => this.#given.size < this.#given.add(JSON.stringify(listener)).size);
+    return ports.filter(({ listener }) => {
+      const key = JSON.stringify(listener);
+      return !this.#forwarded.has(key) && this.#given.size < this.#given.add(key).size;
+    });
   }
 
   /** For a listener that could not be opened, so that the next reload tries again. */
@@ -60,7 +79,22 @@ export class Layout {
   }
 
   addressOf(host: string): string {
-    return this.#addresses.get(host) ?? SHARED_ADDRESS;
+    const known = this.#addresses.get(host) ?? this.#lookedUp.get(host);
+    if (known) return known;
+    if (!this.opensOnConnect || this.#lookedUp.size >= LOOPBACK_LIMITS.namesPerCell) return SHARED_ADDRESS;
+    const address = numbered("127.79", this.#lookedUp.size);
+    this.#lookedUp.set(host, address);
+    this.#names.set(address, host);
+    return address;
+  }
+
+  /** For a connection to a made-up address. Undefined if it stands for no one name, or has a listener at that port. */
+  nameAt({ host: address, port }: HostAndPort): string | undefined {
+    const name = this.#names.get(address);
+    const key = JSON.stringify(tcp(address, port, { kind: "direct", port }).listener);
+    if (name === undefined || this.#given.has(key)) return undefined;
+    if (this.#addresses.get(name) === address) this.#forwarded.add(key);
+    return name;
   }
 
   #ways(network: NetworkPolicy): CellPort[] {
@@ -71,7 +105,8 @@ export class Layout {
     const sharedPorts = [80, 443, ...network.wildcardPorts];
     for (const port of sharedPorts) ports.push(tcp(SHARED_ADDRESS, port, { kind: "direct", port }));
     for (const { host, port: own } of network.names.filter(({ port }) => port !== 80 && port !== 443)) {
-      const address = addresses.get(host) ?? `127.78.${addresses.size >> 7}.${(addresses.size & 127) + 1}`;
+      const address = addresses.get(host) ?? numbered("127.78", addresses.size);
+      this.#names.set(address, host);
       addresses.set(host, address);
       ports.push(tcp(address, own, { kind: "direct", host, port: own }));
     }

@@ -1,5 +1,6 @@
 // The Operations behind every connection, whether a cell asked for it, the fetch tool, or a remote MCP server.
 import { formatAuthority, type Authority } from "../../../policy/decide/address.js";
+import { CLOSED, isClosed } from "../../../policy/decide/endpoint.js";
 import { builtIn, strictest, type Decision, type RuleRef } from "../../../policy/model/decision.js";
 import { NetworkError } from "../../protocol/proxy/errors.js";
 import type { Cell } from "../context.js";
@@ -19,6 +20,7 @@ import {
   type Way,
 } from "./endpoint.js";
 import { meansRun, reachInRun } from "./loopback/fetch-route.js";
+import { secretsSentTo, targetOf } from "./targets.js";
 import { judgeName, policysDecision, targetsOf, type Verdict } from "./verdict.js";
 
 interface Reach extends EndpointRequest {
@@ -91,12 +93,17 @@ const reachEndpoint: Operation<Reach, HeldEndpoint, unknown> = {
     const { decision, isOpened } = (endpoint.verdict = judge(endpoint));
     return strictest(decision, endpoint.way && decideWay(cell, endpoint.facts, endpoint.way, isOpened));
   },
-  describe(_cell, { facts, way, logins }) {
+  describe({ policy }, { facts, way, logins, verdict }) {
     const subject = describeEndpoint(facts, way);
-    return logins === undefined ? subject : { ...subject, object: `${subject.object} with ${logins}` };
+    // No rule opens the endpoint, so it is the person's answer that lets a secret go there.
+    const secrets = verdict?.isOpened ? secretsSentTo(policy, facts) : undefined;
+    const carried = [secrets, logins].filter(Boolean).join(" and ");
+    return carried === "" ? subject : { ...subject, object: `${subject.object} with ${carried}` };
   },
   question,
   targets: (_cell, { network, facts, verdict }) => verdict && targetsOf(network, facts, verdict),
+  openings: ({ policy }, { facts, verdict }) =>
+    verdict?.asking.includes(CLOSED.rule) ? [targetOf(policy, facts, CLOSED.rule)] : [],
   unchanged,
   perform(cell, endpoint, { signal }) {
     const { facts, failure, verdict } = endpoint;
@@ -124,12 +131,13 @@ export async function reach<Result>(
   if (meansRun(network, request.facts)) return await submit(network.cell, reachInRun(use), request.facts, signal);
   const { cell } = network;
   const { facts } = request;
-  const { closedEndpoints } = cell.run;
+  const { budget } = cell.run.approvals;
+  const authority = formatAuthority(facts);
   const isQuestion = (): boolean => !request.isOpened && network.answerFor(facts) === "unasked";
   // Requests for one closed endpoint take turns, so that each question is counted before the next is asked.
-  while (isQuestion() && closedEndpoints.questionAbout(facts)) await closedEndpoints.questionAbout(facts);
+  while (isQuestion() && budget.questionAbout(authority)) await budget.questionAbout(authority);
   signal.throwIfAborted();
-  const endQuestion = isQuestion() ? closedEndpoints.beginQuestion(facts) : undefined;
+  const endQuestion = isQuestion() ? budget.begin(authority) : undefined;
   const reads = !request.writes && facts.method === "GET";
   const operation = reads && network.hasReached(facts) ? reachEndpointAgain : reachEndpoint;
   try {
@@ -169,14 +177,36 @@ export function admit(network: CellNetwork, to: Authority): undefined {
   const decision = policysDecision(cell.policy.network, facts);
   if (decision.effect !== "deny") return;
   const subject = describeEndpoint(facts);
-  if (!mayBeOpened(network, to)) deny(cell, decision, subject);
+  if (!mayBeOpened(network, to)) deny(cell, to.port === undefined ? withPortHint(decision) : decision, subject);
   // No request may follow, and a name can carry data by itself.
   if (to.port === undefined)
     cell.run.audit.record({ cell: cell.label, outcome: "noted", subject, rule: decision.rule });
 }
 
-/** A connection is let in, and the question waits for its request. Without the proxy, a name has only the web's ports. */
+/** The remedy for a look-up can only guess the port. */
+function withPortHint(decision: Decision): Decision {
+  if (!isClosed(decision)) return decision;
+  const hint = "A look-up does not tell the port: for another than 443, such as a database's, allow NAME:PORT instead.";
+  return { ...decision, rule: { ...decision.rule, reason: `${decision.rule.reason} ${hint}` } };
+}
+
+/** `admit` for a connection whose client cannot be shown a refusal. */
+export function admitsConnection(network: CellNetwork, to: Authority): boolean {
+  try {
+    admit(network, to);
+    return true;
+  } catch (error) {
+    if (error instanceof Refusal) return false;
+    throw error;
+  }
+}
+
+/** A connection is let in, and the question waits for its request. A look-up is judged by the web's ports, and by added rules. */
 function mayBeOpened(network: CellNetwork, { host, port }: Authority): boolean {
+  const { policy, run } = network.cell;
+  const name = { scheme: "https", host } as const;
+  const isClosedName = port === undefined && network.mayAskAbout(name) && isClosed(policy.network.decide(name));
+  if (isClosedName && run.approvals.hasRuleForHost(host)) return true;
   return (port === undefined ? [80, 443] : [port]).some((port) =>
     (["https", "tcp"] as const).some((scheme) => network.answerFor({ scheme, host, port }) !== undefined),
   );

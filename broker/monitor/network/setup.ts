@@ -42,11 +42,11 @@ export const setUpNetwork: Gate = async (cell, request, settings) => {
   // An approval or a reload can open a host at any time, and a program reads whom it trusts before it connects.
   const mayGetHosts = !network.isCutOff && (request.runsUsersTools === true || request.isAgent === true);
   const isConnected = network.open || mayGetHosts;
-  const layout = new Layout(isConnected);
+  const role = loopbackRoleOf(cell, request);
+  const layout = new Layout(isConnected, role !== undefined);
   const ports = layout.atStart(network);
   const certificates = isConnected ? await readCertificates(cell, settings.certificates()) : undefined;
   const { loopback } = run;
-  const role = loopbackRoleOf(cell, request);
   const isExposed = network.expose.length > 0;
   if (isExposed) await (await loopback.exposed()).followPolicy(network);
   return {
@@ -75,7 +75,17 @@ export const setUpNetwork: Gate = async (cell, request, settings) => {
         listener.kind === "tcp" ? [{ host: listener.address, port: listener.port }] : [],
       );
       if (role || isExposed)
-        owner.own(loopback.join({ cell, role, spawned, proxyPorts, network: () => listeners.network() }));
+        owner.own(
+          loopback.join({
+            cell,
+            role,
+            spawned,
+            proxyPorts,
+            network: () => listeners.network(),
+            nameAt: (address) => layout.nameAt(address),
+            admits: async (to) => (await import("./reach.js")).admitsConnection(await listeners.network(), to),
+          }),
+        );
 
       const follow = async (): Promise<void> => {
         await (await import("./added-listeners.js")).addListeners(cell, spawned, layout, listeners);

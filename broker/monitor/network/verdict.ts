@@ -45,8 +45,6 @@ export function judgeName(network: CellNetwork, { facts, writes, isOpened = fals
 
   const others = [...(named.effect === "ask" ? (named.asking ?? [named.rule]) : []), ...(flow ? [flow.rule] : [])];
   if (!usual || !answer) return { decision, asking: others, isOpened };
-  // The pipeline finds the "no" only for a request that asks about nothing else.
-  if (answer === "no" && others.length > 0) return { decision: usual, asking: [], isOpened: false };
   const isSettled = answer === "yes" && others.length > 0;
   return {
     decision: isSettled ? decision : closedQuestion(network.cell, usual, others),
@@ -67,7 +65,7 @@ export function targetsOf(
   const isForEndpoint = (rule: RuleRef): boolean =>
     rule === CLOSED.rule || (rule.layer !== "defaults" && rule.name !== "flows");
   return network.mayAskAbout(facts) && asking.every(isForEndpoint)
-    ? asking.map((rule) => targetOf(facts, rule))
+    ? asking.map((rule) => targetOf(network.cell.policy, facts, rule))
     : undefined;
 }
 

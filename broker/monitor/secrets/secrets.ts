@@ -32,6 +32,11 @@ export interface Secrets {
   readonly usersLogins: UsersLogins;
 }
 
+/** Those of a policy's secrets that a request to this endpoint can carry. */
+export function secretsFor({ secrets }: Policy, endpoint: SecretEndpoint): Secret[] {
+  return endpoint.secure || isLoopback(endpoint.host) ? secrets.filter((secret) => secret.isFor(endpoint)) : [];
+}
+
 export function openSecrets(callerEnv: Environment, witness: Witness): Secrets {
   const loaded = new Map<string, Credential>();
   const usersLogins = new UsersLogins(witness);
@@ -61,10 +66,7 @@ export function openSecrets(callerEnv: Environment, witness: Witness): Secrets {
     environmentFor: ({ secrets }) =>
       Object.fromEntries(secrets.map((secret) => [secret.name, load(secret).placeholder])),
     placeholdersOf: ({ secrets }) => secrets.map(load).map(({ placeholder, header }) => ({ placeholder, header })),
-    forEndpoint({ secrets }, endpoint) {
-      const isPrivate = endpoint.secure || isLoopback(endpoint.host);
-      return isPrivate ? secrets.filter((secret) => secret.isFor(endpoint)).map(load) : [];
-    },
+    forEndpoint: (policy, endpoint) => secretsFor(policy, endpoint).map(load),
     useLogin(login) {
       heldLogin = login;
     },

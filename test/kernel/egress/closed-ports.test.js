@@ -4,7 +4,7 @@ import net from "node:net";
 import test from "node:test";
 import { reservePort } from "../../../dist/broker/monitor/network/reserved-ports.js";
 import { foldersOf } from "../../../dist/broker/protocol/folders.js";
-import { CLOSED_ENDPOINT_LIMITS } from "../../../dist/broker/protocol/limits.js";
+import { OPENING_LIMITS } from "../../../dist/broker/protocol/limits.js";
 import { ALL_COMBINATIONS, AS_ORDINARY } from "../../support/combinations.js";
 import { connectTools } from "../../support/mcp-client.js";
 import { approveAll } from "../../support/questions.js";
@@ -66,6 +66,31 @@ test("a rule from an answer covers requests to that port, and no tunnel, upload 
   assert.deepEqual([web.seen.map(({ url }) => url), other.seen], [["/first", "/second", "/third"], []]);
 });
 
+test("a no holds for the host and port, whatever else asks and however it is reached", async (t) => {
+  const world = await emptyWorld(t);
+  const web = await webServer(t);
+  const script = `${CURL} status -d more-than-ten-bytes ${web.url}; status -d other-than-the-first ${web.url}
+    status ${web.url}; exec 3<>/dev/tcp/127.0.0.1/${web.port}; printf '\\1raw' >&3; cat <&3 || true`;
+  const flags = world.policy(`[network]\nask_upload_over = "10B"\n`);
+  const result = await withAnswers(world, script, { flags, answer: "deny" });
+  assert.equal(passed(result), "403 403 403 ");
+  assert.deepEqual([result.asked.length, web.seen], [1, []]);
+});
+
+test("a question and its rule name the secret that would go along, and the rule covers no other", async (t) => {
+  const world = await emptyWorld(t);
+  const web = await webServer(t);
+  const secret = (name) => `[secrets.${name}]\nfrom = "env:KEY"\nhosts = ["${web.authority}"]\n`;
+  const script = `${CURL} status -H "Authorization: $TOK" ${web.url}`;
+  const options = { flags: world.policy(secret("TOK")), env: { KEY: world.decoy } };
+  const result = await withAnswers(world, script, { ...options, answer: "approve --for workspace" });
+  assert.match(result.asked[0], / with the secret TOK/);
+  assert.match(result.stderr, /an added rule would allow .* with the secret TOK/);
+  assert.equal(web.seen[0].headers.authorization, world.decoy);
+  world.policy(secret("TOK") + secret("LATER"));
+  assert.equal(passed(await world.inCell(script, options)), "000 ");
+});
+
 test("nobody is asked about what an answer must not open", async (t) => {
   const world = await emptyWorld(t, { user: USERS.at(-1), setup: "echo TOKEN=$DECOY > .env" });
   const [denied, own, readOnly, closed] = await Promise.all([1, 2, 3, 4].map(() => webServer(t)));
@@ -89,7 +114,7 @@ test("a program that tries many ports, or withdraws its requests, gets few quest
   const script = `for round in 1 2; do for url in ${urls}; do curl -sm 1 $url >/dev/null & done; wait; done`;
   const { stderr } = await world.inCell(script, { flags: ["--ask", "wait"] });
   const asked = stderr.match(/ asks to /g).length;
-  assert.ok(asked <= CLOSED_ENDPOINT_LIMITS.unapproved, stderr);
+  assert.ok(asked <= OPENING_LIMITS.unapproved, stderr);
   assert.match(stderr, /too many questions about closed hosts/);
   assert.ok(servers.every(({ seen }) => seen.length === 0));
 });

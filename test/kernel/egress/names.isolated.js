@@ -119,6 +119,43 @@ test("a closed name is one question, and is looked up only after a yes", async (
   assert.ok(!`${result.stderr}${JSON.stringify(await world.log())}`.includes(world.decoy));
 });
 
+test("a closed name at another port is a question, or a refusal whose remedy works", async (t) => {
+  const { world, policy, lookedUp } = await setUp(t);
+  await listen(
+    t,
+    net.createServer((socket) => socket.once("data", () => socket.end("ready\n"))),
+    5432,
+  );
+  const ask = (name) => `(exec 3<>/dev/tcp/${name}.example.test/5432 && printf '\\1' >&3 && cat <&3) || true`;
+  const result = await withAnswers(world, `${ask("db")}; ${ask("no")}`, {
+    flags: policy(""),
+    answer: (text) => (text.includes("db.example") ? "approve --for workspace" : "deny"),
+  });
+  assert.equal(passed(result), "ready\n");
+  assert.deepEqual(
+    result.asked.map((line) => /tunnel to (\S+)/.exec(line)[1]),
+    ["db.example.test:5432", "no.example.test:5432"],
+  );
+  assert.deepEqual(lookedUp(), ["db.example.test"]);
+
+  const flags = [...policy(""), "--ask", "deny", "--fail-on-refusal"];
+  assert.equal(passed(await world.inCell(ask("db"), { flags })), "ready\n");
+  const [rule] = JSON.parse(passed(await world.cellward(["approvals", "rules", "--json"])));
+  passed(await world.cellward(["approvals", "revoke", rule.id]));
+  assert.match((await world.inCell(ask("db"), { flags })).stderr, /allow NAME:PORT instead/);
+  policy(`allow = ["https://db.example.test"]`);
+  const refused = await world.inCell(ask("db"), { flags });
+  assert.notEqual(refused.code, 0);
+  passed(await world.cellward(/cellward (policy allow .*)/.exec(refused.stderr)[1].split(" ")));
+  assert.equal(passed(await world.inCell(ask("db"), { flags })), "ready\n");
+
+  // A name that holds a secret is not looked up, although a rule covers it.
+  policy(`allow = ["*.example.test:*"]`);
+  const encoded = Buffer.from(world.decoy).toString("base64url");
+  assert.equal((await world.inCell([world.decoy, encoded, "other"].map(ask).join(";"), { flags })).stdout, "ready\n");
+  assert.deepEqual(lookedUp(), ["db.example.test", "other.example.test"]);
+});
+
 test("names that the policy gets later work in a cell that started with no network", async (t) => {
   const { world, ca, policy } = await setUp(t);
   for (const port of [443, 8443]) await webServer(t, { port, tls: ca.tls });

@@ -2,9 +2,11 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { describe, test } from "node:test";
+import { OPENING_LIMITS } from "../../../dist/broker/protocol/limits.js";
 import { AS_ORDINARY, AS_SELF } from "../../support/combinations.js";
 import { connectTools } from "../../support/mcp-client.js";
 import { makeWorld, until, USERS } from "../../support/world.js";
+import { webServer } from "../egress/servers.js";
 
 async function tools(t, { user, setup, toml = "", ask = "wait", env, world: known } = {}) {
   const world = known ?? (await makeWorld(t, { user, setup }));
@@ -36,10 +38,22 @@ async function tools(t, { user, setup, toml = "", ask = "wait", env, world: know
     assert.equal((await world.cellward(["approvals", verb, question.id, ...options])).code, 0);
     return { ...(await calling), question };
   }
-  return { world, unasked, answered, end: () => (child.stdin.end(), done) };
+  return { world, call, unasked, answered, end: () => (child.stdin.end(), done) };
 }
 
 describe("an outside file", { concurrency: 4 }, () => {
+  test("shares the bound on refused questions with closed hosts", async (t) => {
+    const { world, unasked, answered, call } = await tools(t, { toml: '[files]\nask = ["~/asks"]' });
+    const fetching = call("fetch", { url: (await webServer(t)).url });
+    await world.cellward(["approvals", "deny", (await world.pendingApproval()).id]);
+    await fetching;
+    // The "no" is to the file, although another rule asks too.
+    await answered("write_file", { path: "~/asks", content: "one" }, "deny");
+    assert.match((await unasked("write_file", { path: "~/asks", content: "two" })).text, /a person refused it/);
+    for (let n = 2; n < OPENING_LIMITS.unapproved; n++) await answered("read_file", { path: `~/${n}` }, "deny");
+    assert.match((await unasked("read_file", { path: "~/last" })).text, /policy allow files.read/);
+  });
+
   for (const user of AS_SELF)
     test(`is read and listed after a yes to its true path, once, as ${user.name}`, async (t) => {
       const setup = `mkdir -p ~/real/inner; echo API_TOKEN=$DECOY > .env; echo "MARK $DECOY" > ~/real/a
@@ -112,7 +126,8 @@ describe("an outside file", { concurrency: 4 }, () => {
     test(`tells the cell nothing before a yes, as ${user.name}`, async (t) => {
       const setup = `mkdir ~/target ~/locked; for name in target/a b c; do echo text > ~/$name; done
         ln -s target/a ~/link; chmod 0 ~/locked`;
-      const { answered } = await tools(t, { user, setup });
+      const first = await tools(t, { user, setup });
+      let { answered } = first;
       const edit = (old_text) => ({ old_text, new_text: "x" });
       const denied = async (tool, name, more) =>
         (await answered(tool, { path: `~/${name}`, ...more }, "deny")).text.replace(`/${name}\n`, "/NAME\n");
@@ -120,6 +135,8 @@ describe("an outside file", { concurrency: 4 }, () => {
       for (const name of ["link", "absent/x", "locked/x"]) reads.push(await denied("read_file", name));
       assert.equal(new Set(reads).size, 1, reads.join("\n"));
       assert.equal(await denied("edit_file", "b", edit("text")), await denied("edit_file", "c", edit("other")));
+      // A run has no room for further questions.
+      ({ answered } = await tools(t, { world: first.world }));
       assert.match(await denied("write_file", "locked/y/config", { content: "" }), /a person refused it/);
 
       const missing = await answered("read_file", { path: "~/late" }, "approve", "echo LATE > ~/late");

@@ -1,5 +1,5 @@
 // Finds the host's file that a name outside the cell's view leads to, and whether a person may be asked about it.
-import { unless } from "../../../../native/binding/errno.js";
+import { SystemError, unless } from "../../../../native/binding/errno.js";
 import { beneath, rawPath, type RawPath } from "../../../../native/binding/raw-path.js";
 import { truePath } from "../../../../policy/language/true-path.js";
 import type { Decision } from "../../../../policy/model/decision.js";
@@ -10,6 +10,7 @@ import { existsIn, gitPlaces, isDotGit } from "../../git/places.js";
 import { MODE } from "../change/change.js";
 import { resolveFile, type HeldFile } from "../resolve.js";
 import type { View } from "../view.js";
+import { automountsIn } from "./automounts.js";
 import { isOutside } from "./is-outside.js";
 
 /** The kernel's files, and a cell's own. */
@@ -35,10 +36,13 @@ export function hostView({ survey }: Cell): View {
 }
 
 /** It does not fail for what it finds on the way, which would tell the cell what is there. The caller owns the file. */
-export function holdOutside(cell: Cell, path: RawPath): OutsideFile | undefined {
+export function holdOutside(cell: Cell, path: RawPath, isAutomount = automountsIn()): OutsideFile | undefined {
   const steps: RawPath[] = [];
-  const lookup = { follow: true, trace: (step: RawPath) => steps.push(step) };
-  const file = unless(["ELOOP"], () => resolveFile(hostView(cell), path, lookup));
+  const trace = (step: RawPath): void => {
+    if (isAutomount(step)) throw new SystemError("EXDEV");
+    steps.push(step);
+  };
+  const file = unless(["ELOOP", "EXDEV"], () => resolveFile(hostView(cell), path, { follow: true, trace }));
   return file && { file, steps };
 }
 

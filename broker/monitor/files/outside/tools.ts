@@ -96,6 +96,10 @@ export function askAboutFile<Tool extends FileTool>(
 }
 
 function holdOffered(cell: Cell, tool: FileTool, { name, mayAsk }: Asking): Offered | undefined {
+  const { approvals } = cell.run;
+  const canAsk = mayAsk && approvals.canAsk();
+  // Without a person or a rule the answer is known, and a name from a cell is not looked up on the host for nothing.
+  if (!canAsk && !approvals.hasRuleForOutsideFile()) return undefined;
   using owner = new Owner();
   const found = holdOutside(cell, name.path);
   if (!found) return undefined;
@@ -107,10 +111,10 @@ function holdOffered(cell: Cell, tool: FileTool, { name, mayAsk }: Asking): Offe
     label: `${LABELS[access]} ${visiblePath(file.path)}`,
     rule,
   });
-  const { approvals } = cell.run;
   const own = ACCESSES[tool].map((access) => targetFor(access));
   const isAnswerable = (targets: readonly RuleTarget[]): boolean =>
-    (mayAsk && approvals.canAsk()) || targets.every((target) => approvals.ruleFor(target));
+    targets.every((target) => approvals.ruleFor(target)) ||
+    (canAsk && (own.some((target) => approvals.refusalOf(target)) || approvals.budget.hasRoom()));
   const offer = isAnswerable(own) ? offerOf(cell, found, ACCESSES[tool].includes("write")) : undefined;
   const targets = [...own, ...(offer?.asking ?? []).map(({ rule }) => targetFor("write", rule))];
   if (!offer || !isAnswerable(targets)) return undefined;

@@ -50,6 +50,7 @@ export function writingOutside(
     describe: (_cell, { file }) => describeFile(verb, file),
     // A rule does not stand in for the yes to losing a file's only copy.
     targets: (_cell, { targets, all }) => (all.some(({ notKept }) => notKept) ? undefined : targets),
+    openings: (_cell, { targets }) => targets,
     question: (cell, held) => ({
       binding: `${stateOf(held.file)} ${sha256(held.content)}`,
       detail: detailOf(cell, held).join("\n"),

@@ -1,7 +1,7 @@
 // The calls from which the run's loopback learns of servers and clients. The kernel reads an address again, and a cell
 // that swaps it gains nothing: its sockets are in its own network namespace.
 import { ERRNO } from "../../../../native/binding/errno.js";
-import { isTcp, loopbackIn } from "../../../../native/binding/tcp.js";
+import { ipv4LoopbackIn, isTcp, loopbackIn } from "../../../../native/binding/tcp.js";
 import { listenInCell } from "../../network/loopback/listen.js";
 import { after } from "../../pipeline.js";
 import { CONTINUE, succeeded, type Call, type Handler } from "./call.js";
@@ -14,9 +14,14 @@ function isOnTcpSocket(call: Call): boolean {
 
 export function beforeConnect(next: Handler): Handler {
   return (call) => {
-    const { hosts: [host] = [], port = 0 } = loopbackIn(addressIn(call, 1)) ?? {};
+    const address = addressIn(call, 1);
+    const { hosts: [host] = [], port = 0 } = loopbackIn(address) ?? {};
+    const other = host ? undefined : ipv4LoopbackIn(address);
     const { cell } = call;
-    const prepared = host && cell.run.loopback.prepareConnect(cell, { host, port }, () => isOnTcpSocket(call));
+    const isOnTcp = (): boolean => isOnTcpSocket(call);
+    const prepared = host
+      ? cell.run.loopback.prepareConnect(cell, { host, port }, isOnTcp)
+      : other && cell.run.loopback.prepareConnectToName(cell, other, isOnTcp);
     return after(prepared, () => next(call));
   };
 }

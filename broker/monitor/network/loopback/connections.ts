@@ -2,6 +2,7 @@
 import { Descriptor } from "../../../../native/binding/descriptor.js";
 import type { LoopbackAddress } from "../../../../native/binding/tcp.js";
 import { builtIn } from "../../../../policy/model/decision.js";
+import type { HostAndPort } from "../../../../policy/model/policy.js";
 import { LOOPBACK_LIMITS } from "../../../protocol/limits.js";
 import type { Run } from "../../context.js";
 import { withoutQuestion } from "../../operation.js";
@@ -51,7 +52,7 @@ export class Connections {
   }
 
   /** Owns `client`. The proxy serves it as it does a port that a rule gives to the host, so each request is decided. */
-  forwardToHost(from: Member, client: Descriptor, { host, port }: LoopbackAddress): void {
+  forwardToHost(from: Member, client: Descriptor, { host, port }: HostAndPort): void {
     this.admit(client, async () => {
       const { session, handle } = await from.network();
       await session.call("accept", { network: handle, host, port, descriptors: handOver(client) });

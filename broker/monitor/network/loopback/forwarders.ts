@@ -1,13 +1,14 @@
-// The monitor's listeners in one cell that stand for servers elsewhere: in other cells of the run, or on the host.
+// The monitor's listeners in one cell that stand for servers elsewhere: in other cells, on the host, or under a name.
 import type { SpawnedCell } from "../../../../cell-launcher/plan/spec.js";
 import { whenReadable, type Descriptor } from "../../../../native/binding/descriptor.js";
 import { Owner } from "../../../../native/binding/owner.js";
-import { listenOn, LOOPBACK_HOSTS, type LoopbackAddress } from "../../../../native/binding/tcp.js";
+import { listenOn, type LoopbackAddress } from "../../../../native/binding/tcp.js";
 import { accept } from "../../../../native/binding/unix-socket.js";
 import { formatAuthority } from "../../../../policy/decide/address.js";
+import type { HostAndPort } from "../../../../policy/model/policy.js";
 import { LOOPBACK_LIMITS } from "../../../protocol/limits.js";
 
-export class Forwarders implements Disposable {
+export class Forwarders<Address extends HostAndPort = LoopbackAddress> implements Disposable {
   /** By address and port, oldest first. */
   readonly #open = new Map<string, Disposable>();
   #hasEnded = false;
@@ -15,16 +16,16 @@ export class Forwarders implements Disposable {
   /** `forward` owns the connection. */
   constructor(
     private readonly spawned: SpawnedCell,
-    private readonly forward: (client: Descriptor, to: LoopbackAddress) => void,
+    private readonly forward: (client: Descriptor, to: Address) => void,
   ) {}
 
-  has(address: LoopbackAddress): boolean {
+  has(address: Address): boolean {
     return this.#open.has(formatAuthority(address));
   }
 
-  async open(address: LoopbackAddress): Promise<void> {
+  async open(address: Address): Promise<void> {
     using owner = new Owner();
-    const listener = owner.own(await this.spawned.tcpSocket(address.host));
+    const listener = owner.own(await this.spawned.tcpSocket(address.host === "::1" ? "::1" : "127.0.0.1"));
     if (this.#hasEnded || this.has(address)) return;
     listenOn(listener, address);
     const forwardWaiting = (most: number): void => {
@@ -39,12 +40,12 @@ export class Forwarders implements Disposable {
     if (this.#open.size > LOOPBACK_LIMITS.forwardersPerCell) this.#close(oldest);
   }
 
-  close(address: LoopbackAddress): void {
+  close(address: Address): void {
     this.#close(formatAuthority(address));
   }
 
   closePort(port: number): void {
-    for (const host of LOOPBACK_HOSTS) this.close({ host, port });
+    for (const key of [...this.#open.keys()]) if (key.endsWith(`:${port}`)) this.#close(key);
   }
 
   #close(key: string): void {

@@ -6,6 +6,7 @@ import { connectOn, LOOPBACK_HOSTS, type LoopbackAddress } from "../../../../nat
 import type { HostAndPort } from "../../../../policy/model/policy.js";
 import type { Cell, Joining } from "../../context.js";
 import { Forwarders } from "./forwarders.js";
+import { NamePorts } from "./name-ports.js";
 import { CellServers } from "./servers.js";
 
 /** A connection to a server, which the receiver owns, and the cell that the server is in. */
@@ -14,7 +15,7 @@ export interface Reached {
   readonly member: Member;
 }
 
-type Forward = (client: Descriptor, to: LoopbackAddress) => void;
+type Forward<To = LoopbackAddress> = (client: Descriptor, to: To) => void;
 
 export class Member implements Disposable {
   readonly cell: Cell;
@@ -24,17 +25,19 @@ export class Member implements Disposable {
   readonly forwarders: Forwarders;
   /** To ports of the host that the cell did not start with. They give way to any server of the run's. */
   readonly hostForwarders: Forwarders;
+  readonly namePorts: NamePorts;
   readonly #spawned: SpawnedCell;
   readonly #proxyPorts: readonly HostAndPort[];
 
-  constructor(joining: Joining, forward: Forward, forwardToHost: Forward) {
+  constructor(joining: Joining, forward: Forward, forwardToHost: Forward<HostAndPort>) {
     this.cell = joining.cell;
     this.role = joining.role;
     this.network = joining.network;
     this.#spawned = joining.spawned;
     this.#proxyPorts = joining.proxyPorts.filter(({ host }) => LOOPBACK_HOSTS.some((usual) => usual === host));
     this.forwarders = new Forwarders(joining.spawned, forward);
-    this.hostForwarders = new Forwarders(joining.spawned, forwardToHost);
+    this.hostForwarders = new Forwarders<LoopbackAddress>(joining.spawned, forwardToHost);
+    this.namePorts = new NamePorts(joining, forwardToHost);
   }
 
   get isCommand(): boolean {
@@ -68,6 +71,7 @@ export class Member implements Disposable {
   [Symbol.dispose](): void {
     this.forwarders[Symbol.dispose]();
     this.hostForwarders[Symbol.dispose]();
+    this.namePorts[Symbol.dispose]();
     this.servers[Symbol.dispose]();
   }
 }

@@ -91,6 +91,10 @@ export class RunLoopback implements Loopback {
     return undefined;
   }
 
+  prepareConnectToName(cell: Cell, to: HostAndPort, isTcp: () => boolean): Promise<void> | undefined {
+    return this.#members.get(cell)?.namePorts.prepareConnect(to, isTcp);
+  }
+
   /** For a port on which nothing in the run listens. */
   #meansHost({ cell, isCommand }: Member, to: LoopbackAddress): boolean {
     const { port } = to;
@@ -111,6 +115,7 @@ export class RunLoopback implements Loopback {
     if (member.isCommand && this.#commands().some(isTaken)) return false;
     member.forwarders.closePort(port);
     member.hostForwarders.closePort(port);
+    member.namePorts.closePort(port);
     return true;
   }
 

@@ -2,7 +2,9 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
+import { automountsIn } from "../../../../dist/broker/monitor/files/outside/automounts.js";
 import { holdOutside, offerOf } from "../../../../dist/broker/monitor/files/outside/offer.js";
+import { askAboutFile } from "../../../../dist/broker/monitor/files/outside/tools.js";
 import { Aliases } from "../../../../dist/broker/monitor/files/survey/aliases.js";
 import { holdRoots } from "../../../../dist/broker/monitor/files/view.js";
 import { forServer, readOnly } from "../../../../dist/policy/decide/narrow.js";
@@ -24,7 +26,7 @@ function siteWithFiles(t) {
     const asking = new Set(write?.asking.map(({ rule }) => ` ${rule.layer}`));
     return [read && "r", write && "w", ...asking].join("");
   };
-  return { site, offered };
+  return { site, host, offered };
 }
 
 const NAMES = ["shown/a", "shown/part/a", "other/a", "shown/link"];
@@ -63,4 +65,33 @@ test("nothing is offered to a hosted server or to a command that only reads", as
     policies.map((one) => offered(one, "shown/a")),
     ["rw", "", ""],
   );
+});
+
+test("a name is not walked into autofs, also by a symlink, except where that is mounted already", (t) => {
+  const { site, host } = siteWithFiles(t);
+  const mount = (name, type) => `1 1 0:1 / ${site.at(name).replaceAll(" ", "\\040")} rw shared:1 - ${type} a rw\n`;
+  const walked = (table) =>
+    NAMES.map((name) => {
+      const found = holdOutside({ survey: { host } }, site.at(`home/${name}`), automountsIn(table));
+      found?.file[Symbol.dispose]();
+      return found !== undefined;
+    });
+  assert.deepEqual(walked(mount("home/other", "autofs")), [true, true, false, false]);
+  assert.deepEqual(walked(mount("home/other", "autofs") + mount("home/other", "nfs")), [true, true, true, true]);
+  assert.deepEqual(walked(mount("home", "autofs") + mount("home/shown/part", "nfs")), [false, true, false, false]);
+  assert.ok(automountsIn(mount("a b", "autofs"))(site.at("a b/c")));
+});
+
+test("with nobody to ask and no rule, nothing is looked up on the host", () => {
+  const ask = (hasRule) => {
+    const cell = {
+      run: { approvals: { canAsk: () => false, hasRuleForOutsideFile: () => hasRule } },
+      get survey() {
+        throw new Error("looked up");
+      },
+    };
+    return askAboutFile(cell, "read", {}, { name: { path: "/a" }, mayAsk: true });
+  };
+  assert.equal(ask(false), undefined);
+  assert.throws(() => ask(true), /looked up/);
 });
