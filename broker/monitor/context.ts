@@ -13,7 +13,6 @@ import type { Descriptor } from "../../native/binding/descriptor.js";
 import type { RawPath } from "../../native/binding/raw-path.js";
 import type { LoopbackAddress } from "../../native/binding/tcp.js";
 import type { Exposure } from "../../policy/model/confinement.js";
-import type { EndpointFacts } from "../../policy/model/facts.js";
 import type { HostAndPort, NetworkPolicy, Policy } from "../../policy/model/policy.js";
 import type { Environment, Folders } from "../protocol/folders.js";
 import type { Approvals } from "./approvals/approvals.js";
@@ -64,7 +63,6 @@ export interface Run {
   readonly signing: SigningState;
   readonly proxy: RunProxy;
   readonly loopback: Loopback;
-  readonly closedEndpoints: ClosedEndpoints;
   readonly flows: Flows;
   readonly quarantine: Quarantine;
   readonly meter?: Allowance;
@@ -99,11 +97,6 @@ export interface Quarantine extends OutputHold {
   passage(): Promise<void> | undefined;
   /** At the program's end, so that a person who is there can still have its output. */
   awaitPerson(): Promise<void>;
-}
-
-/** The questions about endpoints that no rule opens. See network/closed-endpoints.ts. */
-export interface ClosedEndpoints {
-  answerFor(cell: Cell, facts: EndpointFacts): "unasked" | "yes" | "no" | undefined;
 }
 
 /** The loopback that a run's commands share. See network/loopback/run-loopback.ts. */

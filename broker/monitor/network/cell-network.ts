@@ -8,7 +8,7 @@ import { remembered } from "../../protocol/remembered.js";
 import { visible } from "../../protocol/visible.js";
 import type { Cell } from "../context.js";
 import type { ProxySession } from "../proxy/session.js";
-import type { Answer } from "./closed-endpoints.js";
+import { answerFor, type Answer } from "./closed-endpoints.js";
 import { LookUps } from "./look-ups.js";
 import { Tickets } from "./tickets.js";
 
@@ -64,7 +64,7 @@ export class CellNetwork implements Disposable {
 
   /** What holds for an endpoint that no rule opens. Undefined if the policy alone decides on it. */
   answerFor(facts: EndpointFacts): Answer | undefined {
-    return this.mayAskAbout(facts) ? this.cell.run.closedEndpoints.answerFor(this.cell, facts) : undefined;
+    return this.mayAskAbout(facts) ? answerFor(this.cell, facts) : undefined;
   }
 
   hasReached(endpoint: Authority): boolean {

@@ -10,19 +10,17 @@ import { targetOf } from "./targets.js";
 /** What holds for a closed endpoint: a person is asked, has added a rule for it, or has refused it for the run. */
 export type Answer = "unasked" | "yes" | "no";
 
-export class ClosedEndpoints {
-  /** Undefined if the policy alone decides on this endpoint. */
-  answerFor({ run, policy }: Cell, facts: EndpointFacts): Answer | undefined {
-    if (!canBeOpened(policy.network, facts)) return undefined;
-    const { host, port } = facts;
-    // The port of a name is checked with its address. An exposed port only leads back into the run.
-    if (port !== undefined && isAddress(host) && (isReserved(run.folders, port) || run.loopback.isExposedAt(port)))
-      return undefined;
-    const target = targetOf(policy, facts, CLOSED.rule);
-    if (run.approvals.refusalOf(target)) return "no";
-    if (run.approvals.ruleFor(target)) return "yes";
-    if (!run.approvals.canAsk()) return undefined;
-    const { budget } = run.approvals;
-    return (budget.questionAbout(formatAuthority(facts)) ?? budget.hasRoom()) ? "unasked" : undefined;
-  }
+/** Undefined if the policy alone decides on this endpoint. */
+export function answerFor({ run, policy }: Cell, facts: EndpointFacts): Answer | undefined {
+  if (!canBeOpened(policy.network, facts)) return undefined;
+  const { host, port } = facts;
+  // The port of a name is checked with its address. An exposed port only leads back into the run.
+  if (port !== undefined && isAddress(host) && (isReserved(run.folders, port) || run.loopback.isExposedAt(port)))
+    return undefined;
+  const target = targetOf(policy, facts, CLOSED.rule);
+  if (run.approvals.refusalOf(target)) return "no";
+  if (run.approvals.ruleFor(target)) return "yes";
+  if (!run.approvals.canAsk()) return undefined;
+  const { budget } = run.approvals;
+  return (budget.questionAbout(formatAuthority(facts)) ?? budget.hasRoom()) ? "unasked" : undefined;
 }

@@ -19,7 +19,6 @@ import type { Cell, CellRequest, CellRole, Launchable, Run, RunningCell } from "
 import { ConfigVersions } from "../git/config-versions.js";
 import { openJournal, type Journal, type Journaled, type JournalEvent } from "../journal/journal.js";
 import { recordInstalls } from "../programs/installs.js";
-import { ClosedEndpoints } from "../network/closed-endpoints.js";
 import { RunLoopback } from "../network/loopback/run-loopback.js";
 import { ProxySupervisor } from "../proxy/supervisor.js";
 import { RunQuarantine } from "./quarantine.js";
@@ -130,7 +129,6 @@ export class OpenRun implements Run {
     onStopped: () => this.#refusals.onStopped(),
   });
   readonly loopback: RunLoopback = new RunLoopback(this, (refusal) => this.#show(refusal));
-  readonly closedEndpoints = new ClosedEndpoints();
   readonly flows = createFlows((event) => this.audit.record(event));
   readonly signing = new SigningState();
   readonly quarantine = new RunQuarantine(() => this.#self);

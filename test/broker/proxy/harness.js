@@ -2,7 +2,6 @@
 import http from "node:http";
 import net from "node:net";
 import { CellNetwork } from "../../../dist/broker/monitor/network/cell-network.js";
-import { ClosedEndpoints } from "../../../dist/broker/monitor/network/closed-endpoints.js";
 import { RunLoopback } from "../../../dist/broker/monitor/network/loopback/run-loopback.js";
 import { detach } from "../../../dist/broker/monitor/network/connect.js";
 import { ProxySupervisor } from "../../../dist/broker/monitor/proxy/supervisor.js";
@@ -48,7 +47,6 @@ export async function openGate(t, toml, { narrow = (policy) => policy, limits: s
     abort: (cause) => ending.abort(cause),
     tell() {},
   };
-  run.closedEndpoints = new ClosedEndpoints();
   run.loopback = new RunLoopback(run, () => {});
   run.proxy = new ProxySupervisor(run, launchHere);
   run.witness = createWitness({ policy: () => policy, record, proxy: run.proxy });

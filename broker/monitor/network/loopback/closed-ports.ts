@@ -12,7 +12,7 @@ import type { Cell } from "../../context.js";
 import { withoutQuestion } from "../../operation.js";
 import { submit } from "../../pipeline.js";
 import { Refusal } from "../../refusal.js";
-import type { Answer } from "../closed-endpoints.js";
+import { answerFor, type Answer } from "../closed-endpoints.js";
 import { isReserved } from "../reserved-ports.js";
 import { hostListensAt } from "./host-ports.js";
 
@@ -29,7 +29,7 @@ function refusalOf({ policy: { network } }: Cell, to: LoopbackAddress): Decision
 
 /** Before its first bytes, a connection may turn out to be either. */
 function answersFor(cell: Cell, to: LoopbackAddress): (Answer | undefined)[] {
-  return (["http", "tcp"] as const).map((scheme) => cell.run.closedEndpoints.answerFor(cell, { scheme, ...to }));
+  return (["http", "tcp"] as const).map((scheme) => answerFor(cell, { scheme, ...to }));
 }
 
 /** Whether a person has added a rule for this port of the host. */
