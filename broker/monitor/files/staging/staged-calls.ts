@@ -5,7 +5,7 @@ import { checkAccess, RENAME, W_OK } from "../../../../native/binding/change.js"
 import { SystemError } from "../../../../native/binding/errno.js";
 import { O } from "../../../../native/binding/open.js";
 import { Owner } from "../../../../native/binding/owner.js";
-import { baseName, beneath, joinPath, type RawPath } from "../../../../native/binding/raw-path.js";
+import { baseName, beneath, joinPath } from "../../../../native/binding/raw-path.js";
 import { originalPaths } from "../../../../policy/decide/copies.js";
 import { LIMITS } from "../../../protocol/limits.js";
 import type { Cell } from "../../context.js";
