@@ -43,7 +43,11 @@ const NOT_USERS_ADDRESS = deny(
   "Its committer or tagger has an address that your git settings do not give.",
   "commit under your own address, or set user.email outside the cell",
 );
-const DECLINED = deny("declined", "A person has refused signing for this run.", "to be asked again, find that denial in `cellward approvals rules` and revoke it");
+const DECLINED = deny(
+  "declined",
+  "A person has refused signing for this run.",
+  "to be asked again, find that denial in `cellward approvals rules` and revoke it",
+);
 const EXPIRED = deny("unanswered", "Nobody answered the question about signing in time.", "repeat it");
 const SECOND_KEY = deny(
   "second-key",
