@@ -237,7 +237,8 @@ test("a refusal that the person has just given is not printed back", async (t) =
   await pane.shows(/Allow this/);
   pane.enter("n");
   await pane.shows(/refused +2:[^]*ready>/);
-  assert.deepEqual(pane.screen("-J").match(/(?<=refused to \w+ )\S+/g), ["/etc/new"]);
+  // `touch` has closed its file before the question, so the person is told why it is killed.
+  assert.deepEqual(pane.screen("-J").match(/(?<=refused to \w+ )\S+/g), ["touch", "/etc/new"]);
 });
 
 test("what was typed before a question appears does not answer it", async (t) => {
