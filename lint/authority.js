@@ -17,7 +17,7 @@ const FRESH_COPY = `${FILES}/fresh-copy.ts`;
  */
 const ACTING_MODULES = {
   "native/binding/change.ts": {
-    harmless: ["checkAccess", "onSameMount", "R_OK", "W_OK", "RENAME"],
+    harmless: ["checkAccess", "onSameMount", "timesAt", "R_OK", "W_OK", "RENAME"],
     importers: [
       FILE_CALLS,
       FRESH_COPY,

@@ -40,6 +40,15 @@ export interface Slot {
 /** Access and modification time as four numbers, laid out as `struct timespec[2]`. */
 export type Times = readonly [seconds: bigint, nanoseconds: bigint, seconds: bigint, nanoseconds: bigint];
 
+const NANOSECONDS = 1_000_000_000n;
+
+/** Both times at this moment. Undefined if there is none, or the kernel would refuse its negative nanoseconds. */
+export function timesAt(momentNs: bigint | undefined): Times | undefined {
+  if (momentNs === undefined) return undefined;
+  const [seconds, nanoseconds] = [momentNs / NANOSECONDS, momentNs % NANOSECONDS];
+  return nanoseconds < 0n ? undefined : [seconds, nanoseconds, seconds, nanoseconds];
+}
+
 export function makeDirectory(at: Slot, mode: number): void {
   checked(native.mkdirat(at.parent.fd, at.name, mode));
 }

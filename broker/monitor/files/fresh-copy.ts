@@ -10,6 +10,7 @@ import {
   RENAME,
   setMode,
   setTimes,
+  timesAt,
   type Slot,
 } from "../../../native/binding/change.js";
 import type { Descriptor } from "../../../native/binding/descriptor.js";
@@ -17,8 +18,6 @@ import { SystemError, unless } from "../../../native/binding/errno.js";
 import { O, openBeneath, reopen } from "../../../native/binding/open.js";
 import type { RawPath } from "../../../native/binding/raw-path.js";
 import type { HeldFile } from "./resolve.js";
-
-const NANOSECONDS = 1_000_000_000n;
 
 export function slotOf({ parent, name }: HeldFile): Slot {
   if (!parent) throw new SystemError("EBUSY");
@@ -56,7 +55,7 @@ export function installCopy(at: Slot, { object, status }: HeldFile, content?: Ui
     using source = content ? undefined : reopen(object, O.RDONLY);
     if (source) copyContent(source, copy);
     else writeFileSync(copy.fd, content ?? "");
-    const [seconds, nanoseconds] = [status.modifiedNs / NANOSECONDS, status.modifiedNs % NANOSECONDS];
-    if (nanoseconds >= 0n) setTimes(copy, [seconds, nanoseconds, seconds, nanoseconds]);
+    const times = timesAt(status.modifiedNs);
+    if (times) setTimes(copy, times);
   });
 }

@@ -5,12 +5,12 @@ import { formatGitConfig } from "../../../policy/git/config-syntax.js";
 import { isLfsHook, isLfsHookName } from "../../../policy/git/lfs.js";
 import { namesOnPath } from "../../protocol/search-path.js";
 import type { Cell, Run } from "../context.js";
+import { MODE } from "../files/change/change.js";
 import type { Touch } from "../files/change/touch.js";
 import { readHostFile } from "../settings/host-file.js";
 import { existsIn, gitDirsAbove } from "./places.js";
 import type { UsersGitFile } from "./users-config.js";
 
-const OWNER_MAY_EXECUTE = 0o100;
 const SYSTEM_TEMPLATE = "/usr/share/git-core/templates" as RawPath;
 /** The part of a path that may be a symlink to the template's file. Git only reads or runs these. */
 export const LINKED_TO_TEMPLATE = /(?<=^|\/)(?:hooks\/.+|info\/(?:exclude|attributes)|description)$/s;
@@ -40,7 +40,7 @@ function replacesNothing(cell: Cell, { path, content }: Touch): boolean {
 
 function isExecutable({ mode }: Touch): boolean | undefined {
   const bits = mode?.();
-  return bits === undefined ? undefined : (bits & OWNER_MAY_EXECUTE) !== 0;
+  return bits === undefined ? undefined : (bits & MODE.OWNER_EXECUTE) !== 0;
 }
 
 export function isLfsInstall(cell: Cell, name: RawPath, touch: Touch): boolean {

@@ -15,7 +15,13 @@ import { changeFiles, lookedUpAgain } from "../change-files.js";
 import { MODE, type Change, type ChangeOf } from "../change/change.js";
 import { isWritable } from "../change/places.js";
 import type { HeldFile } from "../resolve.js";
-import { bringsNewBytes, dependsOnContent, mayPassWithSomeContent, opensTemporary } from "../staging/selection.js";
+import {
+  bringsNewBytes,
+  dependsOnContent,
+  mayBeProtected,
+  mayPassWithSomeContent,
+  opensTemporary,
+} from "../staging/selection.js";
 import { StagedCalls } from "../staging/staged-calls.js";
 import { submitChange, type CallingProcess, type OpenedFile } from "./calling-process.js";
 import { saveHidden } from "./hidden-saves.js";
@@ -43,29 +49,34 @@ export class CellFiles implements Disposable {
   /** Never blocks: it throws ENXIO for a FIFO that has no reader. */
   open(caller: CallingProcess, wanted: ChangeOf<"open">): OpenedFile | Promise<OpenedFile> {
     if (wanted.file.status?.type === "fifo") return openInPlace(caller, wanted);
+    const isUnasked = this.#isNewWithNobodyToAsk(wanted);
+    // Such an open is decided at once, so that even a shell sees it fail.
+    const isSettled = (change: ChangeOf<"open">): boolean =>
+      (change === wanted ? isUnasked : this.#isNewWithNobodyToAsk(change)) &&
+      !mayPassWithSomeContent(this.cell, change.file);
     const serve = (change: ChangeOf<"open">): OpenedFile | Promise<OpenedFile> =>
       this.#hiddenFromGit.open(caller, change) ??
       skipHookRewrite(caller, change) ??
-      (this.#isSettledWhateverItHolds(change) ? undefined : this.#staged.open(caller, change)) ??
+      (isSettled(change) ? undefined : this.#staged.open(caller, change)) ??
       openInPlace(caller, change);
-    const { path, name } = wanted.file;
+    const { path, name, object } = wanted.file;
     if (name === "index.lock")
       return this.#prepared(caller, wanted, serve, this.#staged.timing.beforeIndexLock(caller));
-    const reading =
-      !wanted.file.object && this.#isNewWithNobodyToAsk(wanted) ? this.cell.run.ownVersions.read([path]) : undefined;
-    return this.#prepared(caller, wanted, serve, reading);
+    return this.#prepared(
+      caller,
+      wanted,
+      serve,
+      isUnasked && !object ? this.cell.run.ownVersions.read([path]) : undefined,
+    );
   }
 
+  /** The quick tests come first, since every new file passes here. */
   #isNewWithNobodyToAsk(change: ChangeOf<"open">): boolean {
     const { cell } = this;
     const { file } = change;
-    if (!bringsNewBytes(change) || !dependsOnContent(cell, file) || this.#staged.isStaged(file)) return false;
-    return !cell.run.approvals.canAsk() && (file.object !== undefined || !opensTemporary(change));
-  }
-
-  /** Such an open is decided at once, so that even a shell sees it fail. */
-  #isSettledWhateverItHolds(change: ChangeOf<"open">): boolean {
-    return this.#isNewWithNobodyToAsk(change) && !mayPassWithSomeContent(this.cell, change.file);
+    if (!bringsNewBytes(change) || !mayBeProtected(cell, file) || this.#staged.isStaged(file)) return false;
+    if (cell.run.approvals.canAsk() || (!file.object && opensTemporary(change))) return false;
+    return dependsOnContent(cell, file);
   }
 
   /** As the cell believes: its staged changes count. */

@@ -10,7 +10,7 @@ import { lookUp, type HeldFile } from "../resolve.js";
 import { existsIn } from "../../git/places.js";
 import { MODE, type Change } from "./change.js";
 import { decoyInPlaceDecision, hiddenEditOf, type HiddenEdit } from "./hidden-edit.js";
-import { OWN_BRANCH, withoutNeedlessQuestions } from "./known-content.js";
+import { OWN_BRANCH, allowKnownContent } from "./known-content.js";
 import { isPrivate, PRIVATE } from "./places.js";
 import { decideTouch } from "./touch-rules.js";
 import type { Touch } from "./touch.js";
@@ -121,7 +121,7 @@ function findingsOf(cell: Cell, change: Change): PathDecision[] {
     if (path !== shared?.path)
       findings.push({ path, decision: decideTouch(cell, touch), touch: touch.content && touch });
   }
-  return isHidden ? findings : withoutNeedlessQuestions(cell, change, arrival, findings);
+  return isHidden ? findings : allowKnownContent(cell, change, arrival, findings);
 }
 
 export function changesInPlace(change: Change): boolean {

@@ -18,14 +18,14 @@ const SAME_BYTES = builtIn("allow", "files/same-bytes", "The file has this conte
 export const OWN_BRANCH = builtIn("allow", "git/own-branch", "One of your own branches has the file like this.");
 const PLACEHOLDER = builtIn("allow", "files/placeholder", "It has no content, and nothing can open it.");
 
-interface Finding {
+interface DecidedPath {
   readonly path: RawPath;
   readonly decision: Decision;
   readonly touch?: Touch;
 }
 
 /** `arrival` is the change's own touch of its file, if something arrives there. The file is not hidden. */
-export function withoutNeedlessQuestions<One extends Finding>(
+export function allowKnownContent<One extends DecidedPath>(
   cell: Cell,
   change: Change,
   arrival: Touch | undefined,
@@ -34,7 +34,7 @@ export function withoutNeedlessQuestions<One extends Finding>(
   const asks = findings.some(({ decision }) => decision.effect === "ask");
   const known = asks && knownContentDecision(cell, change, arrival);
   if (!known) return findings;
-  const isCovered = ({ path, touch }: Finding): boolean => {
+  const isCovered = ({ path, touch }: DecidedPath): boolean => {
     if (path === change.file.path) return touch === arrival || touch?.how !== "arrive";
     // A write lists the file's other hard links, which have the same bytes too.
     return known === SAME_BYTES && change.kind === "write" && touch?.content === arrival?.content;

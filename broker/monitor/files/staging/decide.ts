@@ -1,4 +1,5 @@
 // Takes staged entries through the pipeline. All that need a person go into one question, as far as they fit.
+import { timesAt } from "../../../../native/binding/change.js";
 import { withoutCapabilities } from "../../../../native/binding/credentials.js";
 import type { Descriptor } from "../../../../native/binding/descriptor.js";
 import { O, readEntries, reopen } from "../../../../native/binding/open.js";
@@ -14,7 +15,7 @@ import { detailOf } from "../change/question.js";
 import { readHeldFile } from "../read-held.js";
 import { resolveFile, type HeldFile } from "../resolve.js";
 import type { Entry } from "./entry.js";
-import { timesAt, type StagedContent } from "./staged-file.js";
+import type { StagedContent } from "./staged-file.js";
 
 /** An entry, and the copy of its file on which it is decided. */
 export interface Snapshot {

@@ -2,7 +2,7 @@
 // host's files. The cell can change it at any time, so the monitor decides only on a copy that it has read.
 import { randomBytes } from "node:crypto";
 import { ftruncateSync, writeFileSync } from "node:fs";
-import { makeSymlink, remove, setMode, setTimes, type Slot, type Times } from "../../../../native/binding/change.js";
+import { makeSymlink, remove, setMode, setTimes, timesAt, type Slot } from "../../../../native/binding/change.js";
 import type { Descriptor } from "../../../../native/binding/descriptor.js";
 import { errnoOf, SystemError, unless } from "../../../../native/binding/errno.js";
 import { hasWriters } from "../../../../native/binding/lease.js";
@@ -15,7 +15,6 @@ import { MODE } from "../change/change.js";
 
 const FOLDER = "/dev/shm" as RawPath;
 const OWNER_MAY_USE = 0o600;
-const NANOSECONDS = 1_000_000_000n;
 
 export interface FileContent {
   readonly content: Buffer;
@@ -23,12 +22,6 @@ export interface FileContent {
   readonly modifiedNs?: bigint;
 }
 export type StagedContent = FileContent | { readonly target: RawPath };
-
-export function timesAt(modifiedNs: bigint | undefined): Times | undefined {
-  if (modifiedNs === undefined || modifiedNs < 0n) return undefined;
-  const [seconds, nanoseconds] = [modifiedNs / NANOSECONDS, modifiedNs % NANOSECONDS];
-  return [seconds, nanoseconds, seconds, nanoseconds];
-}
 
 export class StagedFile implements Disposable {
   /** In the cell. */

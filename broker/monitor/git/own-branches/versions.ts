@@ -1,4 +1,5 @@
 import type { RawPath } from "../../../../native/binding/raw-path.js";
+import { MODE } from "../../files/change/change.js";
 
 /** One state of a file. */
 export interface Version {
@@ -27,9 +28,7 @@ export interface OwnVersions {
   noteMove(commonDir: RawPath, name: string, commit: string): void;
 }
 
-const OWNER_MAY_EXECUTE = 0o100;
-
 export function gitModeOf({ mode }: Version): string {
   if (mode === undefined) return "120000";
-  return mode & OWNER_MAY_EXECUTE ? "100755" : "100644";
+  return mode & MODE.OWNER_EXECUTE ? "100755" : "100644";
 }
