@@ -58,7 +58,7 @@ check-style: dist/broker/protocol/generated/cell.js
 	$(BIN)/prettier --check --log-level warn .
 
 # Each is NAME:PLACE, for a link at PLACE in the prefix to NAME in the installation.
-LINKS := $(PROGRAM):bin/cellward dist/cellward.1:share/man/man1/cellward.1 \
+LINKS := $(CLIENT):bin/cellward dist/cellward.1:share/man/man1/cellward.1 \
 	dist/completions.bash:share/bash-completion/completions/cellward \
 	dist/completions.zsh:share/zsh/site-functions/_cellward \
 	dist/completions.fish:share/fish/vendor_completions.d/cellward.fish
@@ -70,6 +70,7 @@ install: build dist/cellward.1 $(addprefix dist/completions.,bash zsh fish)
 	@cp -RP package.json package-lock.json LICENSE README.md Makefile docs $(PARTS) dist "$(LIBRARY)"
 	@cp -RP node_modules/. "$(LIBRARY)/node_modules"
 	@cd "$(LIBRARY)" && rm -rf dist/test && npm prune --omit=dev --ignore-scripts --offline --no-audit --loglevel=error >/dev/null
+	@sh "$(LIBRARY)/native/client/link-node.sh"
 	@chmod -R a+rX,go-w "$(LIBRARY)"
 	@umask 022 && for link in $(LINKS); do \
 	  place="$(INTO)/$${link#*:}"; mkdir -p "$${place%/*}" && ln -sfr "$(LIBRARY)/$${link%:*}" "$$place" || exit; \

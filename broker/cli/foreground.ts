@@ -1,13 +1,14 @@
 // Runs a job with this process's terminal, environment and working folder: in one of the daemon's monitors, or else
 // with this process as the monitor.
 import path from "node:path";
-import { openRelay, type Relay } from "../terminal/relay.js";
+import { openRelay, withRelay, type Relay } from "../terminal/relay.js";
 import { currentUmask } from "../../native/binding/credentials.js";
 import { choosePlace } from "../monitor/files/workspace.js";
 import { monitorFromDaemon } from "../protocol/control/client.js";
 import { runInMonitor } from "../terminal/follow-run.js";
 import type { RunRequest } from "../protocol/control/messages.js";
 import type { Job } from "../protocol/control/jobs.js";
+import type { Environment } from "../protocol/folders.js";
 import { visible } from "../protocol/visible.js";
 import { WORKSPACE_OPTION, type Values } from "./command.js";
 import { parseEnvOptions, withoutEnvValues } from "./env-option.js";
@@ -40,45 +41,51 @@ export const WORK_OPTIONS = {
   },
 } as const;
 
-export function requestOf(options: Values<typeof WORK_OPTIONS>, job: Job): RunRequest {
+/** The process that a command line was given to. */
+interface Origin {
+  /** Without the program's name. */
+  readonly args: readonly string[];
+  readonly folder: string;
+  readonly env: Environment;
+  readonly umask: number;
+  readonly parent: number;
+  readonly tell: (text: string) => void;
+}
+
+function thisProcess(): Origin {
+  const { argv, env, ppid } = process;
+  return { args: argv.slice(2), folder: ".", env, umask: currentUmask(), parent: ppid, tell: printLine };
+}
+
+export function requestOf(options: Values<typeof WORK_OPTIONS>, job: Job, origin: Origin = thisProcess()): RunRequest {
+  const { args, folder, env, umask, parent, tell } = origin;
+  const resolve = (name?: string): string | undefined => (name === undefined ? undefined : path.resolve(folder, name));
   const { ask, snapshot, template, export: exports = [] } = options;
   if (ask !== undefined && ask !== "wait" && ask !== "deny")
     throw new Error(`--ask takes wait or deny, not "${visible(ask)}"`);
   if (snapshot && template !== undefined) throw new Error("choose one of --snapshot and --template");
   if (options.detach && options["fail-on-refusal"])
     throw new Error("choose one of --detach and --fail-on-refusal: a detached run gives its caller no exit status");
-  const place = choosePlace(options.workspace, process.env);
-  const from = snapshot ? place.workspace : template;
+  const place = choosePlace(resolve(options.workspace), env, folder);
+  const from = snapshot ? place.workspace : resolve(template);
   if (from === undefined && exports.length > 0) throw new Error("--export goes with --snapshot or --template");
   return {
     job,
     ...place,
     ask,
     failOnRefusal: options["fail-on-refusal"],
-    env: process.env,
-    umask: currentUmask(),
-    variables: parseEnvOptions(options.env ?? [], process.env, printLine),
-    setForCommand: namesSetForCommand(process.env),
-    command: withoutEnvValues(process.argv.slice(2)),
-    policyFile: options.policy === undefined ? undefined : path.resolve(options.policy),
-    throwaway: from === undefined ? undefined : { from: path.resolve(from), exports },
+    env,
+    umask,
+    variables: parseEnvOptions(options.env ?? [], env, tell),
+    setForCommand: namesSetForCommand(env, parent),
+    command: withoutEnvValues(args),
+    policyFile: resolve(options.policy),
+    throwaway: from === undefined ? undefined : { from, exports },
   };
 }
 
 function printLine(text: string): void {
   process.stderr.write(`${text}\n`);
-}
-
-/** Finishes the relay exactly once, however `use` ends. */
-export async function withRelay(relay: Relay, use: (relay: Relay) => Promise<number>): Promise<number> {
-  let finishing: Promise<void> | undefined;
-  const finish = (): Promise<void> => (finishing ??= relay.finish());
-  const tell = (text: string): void => (finishing ? printLine(text) : relay.tell(text));
-  try {
-    return await use({ ...relay, finish, tell });
-  } finally {
-    await finish();
-  }
 }
 
 export async function runInForeground(

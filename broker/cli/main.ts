@@ -1,22 +1,18 @@
 #!/usr/bin/env node
 import { readFileSync } from "node:fs";
-import { parseArgs } from "node:util";
 import { installed } from "../../native/binding/installation.js";
 import { messageOf } from "../protocol/errors.js";
 import { visible, visibleLines } from "../protocol/visible.js";
 import { commandNames, loadCommand } from "./catalogue.js";
 import type { Command } from "./command.js";
+import { parseInvocation } from "./invocation.js";
 
 const USAGE_ERROR = 2;
 
 async function invoke(name: string, command: Command, args: string[]): Promise<number> {
-  const split = command.takesRest && args.includes("--") ? args.indexOf("--") : args.length;
-  const { values, positionals: operands } = parseArgs({
-    args: args.slice(0, split),
-    options: { ...command.options, help: { type: "boolean", short: "h" } },
-    allowPositionals: true,
-  });
-  if (values.help) {
+  const { wantsHelp, ...invocation } = parseInvocation(command, args);
+  const { operands } = invocation;
+  if (wantsHelp) {
     process.stdout.write((await import("./help.js")).commandHelp(name, command));
     return 0;
   }
@@ -25,7 +21,7 @@ async function invoke(name: string, command: Command, args: string[]): Promise<n
     const cause = operands.length < least ? "an argument is missing" : `unexpected "${visible(operands[most] ?? "")}"`;
     throw new Error(`${cause}\nusage: ${(await import("./help.js")).usageLine(name, command)}`);
   }
-  return command.run({ options: values, operands, rest: args.slice(split + 1) });
+  return command.run(invocation);
 }
 
 async function noCommand(names: readonly string[], [first, second]: readonly string[]): Promise<number> {
@@ -46,7 +42,7 @@ async function noCommand(names: readonly string[], [first, second]: readonly str
 /** Not a command: this is how Cellward starts a run's monitor, so that it too loads from the bundle. */
 async function monitor(): Promise<number> {
   try {
-    await (await import("../monitor/control/program.js")).runMonitorProgram();
+    await (await import("./monitor-main.js")).runMonitor();
     return 0;
   } catch (error) {
     process.stderr.write(`cellward: ${visibleLines(messageOf(error))}\n`);

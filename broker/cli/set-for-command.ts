@@ -36,8 +36,8 @@ function startUpLines({ HOME }: Environment): string[] {
   return files.flatMap((file) => read(file)?.split("\n") ?? []);
 }
 
-/** `env` is in the order in which this process got it. */
-export function namesSetForCommand(env: Environment): string[] {
+/** `env` is in the order in which the command got it from the process `parentId`. */
+export function namesSetForCommand(env: Environment, parentId: number): string[] {
   const names = Object.keys(env);
   // Bash and zsh put `_` last. Any other program may have changed the order.
   const isFromShell = names.at(-1) === "_";
@@ -48,10 +48,10 @@ export function namesSetForCommand(env: Environment): string[] {
   const usual = names.filter((name) => isHarmlessVariable(name) && !OF_THE_SESSION.test(name));
   if (leading.length + usual.length === 0) return [];
 
-  const inherited = read(`/proc/${process.ppid}/environ`)?.split("\0");
+  const inherited = read(`/proc/${parentId}/environ`)?.split("\0");
   if (!inherited) return [];
   const isNew = (name: string): boolean => !inherited.includes(`${name}=${env[name]}`);
-  const parent = read(`/proc/${process.ppid}/comm`)?.trim();
+  const parent = read(`/proc/${parentId}/comm`)?.trim();
   const byOrder = parent === "zsh" ? [] : leading;
   const byName = isFromShell && parent === "bash" ? [] : usual;
   const found = [...new Set([...byOrder, ...byName])].filter((name) => /^\w+$/.test(name) && isNew(name));

@@ -2,13 +2,14 @@
 import type { ChildProcess } from "node:child_process";
 import type { Descriptor } from "../../native/binding/descriptor.js";
 import { Link } from "../protocol/control/link.js";
-import type { MonitorReport, ToChildMonitor } from "../protocol/control/parent-messages.js";
+import type { MonitorReport, ParentOrder, ToChildMonitor } from "../protocol/control/parent-messages.js";
 import { spawnMonitor } from "../protocol/control/start-monitor.js";
 import type { Environment } from "../protocol/folders.js";
 import { HOSTING_LIMITS } from "../protocol/limits.js";
 
 type Progress = Extract<MonitorReport, { kind: "taken" | "started" }>;
-type LastReport = Extract<MonitorReport, { kind: "ended" | "failed" }>;
+type LastReport = Extract<MonitorReport, { kind: "returned" | "ended" | "failed" }>;
+export type Handing = Extract<ParentOrder, { kind: "host" | "offer" }>;
 
 export class MonitorProcess {
   /** Settles when the monitor has hung up, which it does by exiting, or when it was retired. */
@@ -26,8 +27,8 @@ export class MonitorProcess {
   }
 
   /** Passes a caller's connection, which must stay open until `onProgress` hears `taken`. Gives the run's last report. */
-  host(connection: Descriptor, key: string, onProgress: (report: Progress) => void): Promise<LastReport> {
-    this.#link.send({ kind: "host", key, parent: "daemon" }, [connection]);
+  host(connection: Descriptor, order: Handing, onProgress: (report: Progress) => void): Promise<LastReport> {
+    this.#link.send(order, [connection]);
     return new Promise((resolve) => {
       this.#onReport = (report) => {
         if (report.kind === "taken" || report.kind === "started") onProgress(report);

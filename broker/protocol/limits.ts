@@ -502,6 +502,8 @@ export const HOSTING_LIMITS = {
   savedOutputMs: 7 * 86_400_000,
   /** A monitor that has been idle for this long gives memory back. */
   restMs: 2_000,
+  /** The daemon starts a spare monitor once no run has begun or ended for this long. */
+  spareAfterMs: 150,
   /** The scans that one monitor keeps between runs. `keptMs` is how long they last, and a kept monitor too. */
   keptInventories: 4,
   keptMs: 30 * 60_000,

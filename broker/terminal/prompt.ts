@@ -79,12 +79,11 @@ export async function ask(
   const fullScreen = terminal.screen.onAlternateScreen;
   await show(`${CANCEL_SEQUENCES}${fullScreen ? "" : setMode(1049, true)}${RESET}${CLEAR}`);
   signal.addEventListener("abort", interrupt);
-  process.on("SIGWINCH", interrupt);
+  using _resizes = terminal.caller.onSignal("SIGWINCH", interrupt);
   try {
     return await readAnswer();
   } finally {
     signal.removeEventListener("abort", interrupt);
-    process.off("SIGWINCH", interrupt);
     await show(
       `${POP_KEY_ENCODING}${CLEAR}${fullScreen ? "" : setMode(1049, false)}${terminal.screen.restoreSequence}`,
     );

@@ -1,5 +1,5 @@
-// The terminal relay: connects this process's standard streams, terminal and signals to a cell. It runs only in the
-// command's own process.
+// The terminal relay: connects a command's standard streams, terminal and signals to a cell. It runs in the command's
+// own process, or in the monitor of a native client.
 import { fstatSync, type Stats } from "node:fs";
 import { constants } from "node:os";
 import type { Choice, Prompt } from "../protocol/choice.js";
@@ -10,6 +10,7 @@ import { Owner } from "../../native/binding/owner.js";
 import { openPipe } from "../../native/binding/pipe.js";
 import { isTerminal } from "../../native/binding/terminal.js";
 import type { SpawnedCell, Stdio } from "../../cell-launcher/plan/spec.js";
+import { THIS_PROCESS, type Caller } from "./caller.js";
 import { EscapeFilter } from "./escape-filter.js";
 import { openCellInput } from "./cell-input.js";
 import { OutputCopier, type OutputGate } from "./output-copier.js";
@@ -47,15 +48,33 @@ const COPY_REFUSED = "cellward: refused to set your clipboard, which no cell may
 
 const sameFile = (a: Stats, b: Stats): boolean => a.dev === b.dev && a.ino === b.ino;
 
-function openTerminal(refuseCopy: () => false): { terminal: CellTerminal; status: Stats } | undefined {
-  const fd = [0, 1, 2].find(isTerminal);
+function openTerminal(caller: Caller, refuseCopy: () => false): { terminal: CellTerminal; status: Stats } | undefined {
+  const fd = caller.streams.find(isTerminal);
   if (fd === undefined) return undefined;
-  const output = fstatSync(1);
-  const terminal = CellTerminal.open(fd, fd !== 0 || output.isFIFO() || output.isSocket(), refuseCopy);
+  const output = fstatSync(caller.streams[1]);
+  const isShared = fd !== caller.streams[0] || output.isFIFO() || output.isSocket();
+  const terminal = CellTerminal.open(fd, isShared, refuseCopy, caller);
   return terminal && { terminal, status: fstatSync(fd) };
 }
 
-export function openRelay(): Relay {
+/** Finishes the relay exactly once, however `use` ends. */
+export async function withRelay(
+  relay: Relay,
+  use: (relay: Relay) => Promise<number>,
+  caller: Caller = THIS_PROCESS,
+): Promise<number> {
+  let finishing: Promise<void> | undefined;
+  const finish = (): Promise<void> => (finishing ??= relay.finish());
+  const tell = (text: string): void => (finishing ? caller.print(`${text}\n`) : relay.tell(text));
+  try {
+    return await use({ ...relay, finish, tell });
+  } finally {
+    await finish();
+  }
+}
+
+export function openRelay(caller: Caller = THIS_PROCESS): Relay {
+  const [inputFd, outputFd, errorsFd] = caller.streams;
   const owner = new Owner();
   let copyRefused = false;
   function refuseCopy(): false {
@@ -65,7 +84,7 @@ export function openRelay(): Relay {
     }
     return false;
   }
-  const user = openTerminal(refuseCopy);
+  const user = openTerminal(caller, refuseCopy);
   const terminal = owner.own(user?.terminal);
   const finished = new AbortController();
 
@@ -77,20 +96,22 @@ export function openRelay(): Relay {
     if (known) return known;
     const { read, write } = openPipe();
     // No input is read from this terminal, so the cell must not send it queries: the replies would reach the shell.
-    const filter = isTerminal(fd) ? new EscapeFilter((effect) => effect === "copy" && refuseCopy()) : undefined;
+    const filter = isTerminal(fd)
+      ? new EscapeFilter((effect) => effect === "copy" && refuseCopy(), caller.env)
+      : undefined;
     const copier = owner.own(new OutputCopier(read, fd, filter && ((chunk) => filter.pass(chunk))));
     const channel = { status, inside: owner.own(write), copier };
     channels.push(channel);
     return channel;
   }
-  const input = user && sameFile(user.status, fstatSync(0)) ? user.terminal.device : openCellInput(owner);
-  const output = channelFor(1);
-  const errors = channelFor(2);
+  const input = user && sameFile(user.status, fstatSync(inputFd)) ? user.terminal.device : openCellInput(caller, owner);
+  const output = channelFor(outputFd);
+  const errors = channelFor(errorsFd);
 
   function tell(text: string): void {
     // A message may quote text from a cell and does not go through the escape filter, so escape it here.
     const line = visibleLines(text.endsWith("\n") ? text : `${text}\n`);
-    if (finished.signal.aborted) process.stderr.write(line);
+    if (finished.signal.aborted) caller.print(line);
     else if (errors.copier === terminal?.copier) terminal.tell(line);
     else void errors.copier.flush(() => line);
   }
@@ -112,34 +133,32 @@ export function openRelay(): Relay {
     return result;
   }
 
-  function listen(name: NodeJS.Signals, listener: () => void): void {
-    process.on(name, listener);
-    owner.defer(() => process.off(name, listener));
+  function listen(name: NodeJS.Signals, listener: () => void): Disposable {
+    return owner.own(caller.onSignal(name, listener));
   }
 
   function followJobControl(cellTerminal: CellTerminal, started: Started): void {
     const forwardStop = (): void => started.signal(constants.signals.SIGTSTP);
+    let forwardingStops = listen("SIGTSTP", forwardStop);
     let suspending = false;
     async function suspend(): Promise<void> {
       suspending = false;
       if (finished.signal.aborted) return;
-      // Freeze the cell, so that nothing keeps running while this process is stopped and cannot supervise it.
+      // Freeze the cell, so that nothing keeps running while the caller is stopped and cannot supervise it.
       started.freeze(true);
       await cellTerminal.drainReplies();
       cellTerminal.release();
-      process.off("SIGTSTP", forwardStop);
-      // This returns after `fg`, or immediately if there is no shell that could continue this process.
-      process.kill(0, "SIGTSTP");
-      process.on("SIGTSTP", forwardStop);
+      forwardingStops[Symbol.dispose]();
+      await caller.suspend();
+      forwardingStops = listen("SIGTSTP", forwardStop);
       await cellTerminal.resume();
       started.freeze(false);
       started.signal(constants.signals.SIGCONT);
     }
-    listen("SIGTSTP", forwardStop);
     // The cell's pseudo-terminal outlives the user's, so a program that ignores SIGHUP would keep running unseen. Kill
     // it.
     listen("SIGHUP", () => {
-      if (![0, 1, 2].some(isTerminal))
+      if (!caller.streams.some(isTerminal))
         setTimeout(() => started.signal(constants.signals.SIGKILL), HANG_UP_GRACE_MS).unref();
     });
     listen("SIGWINCH", () => cellTerminal.resize());

@@ -8,6 +8,7 @@ import { O, openTrusted } from "../../native/binding/open.js";
 import { Owner } from "../../native/binding/owner.js";
 import type { RawPath } from "../../native/binding/raw-path.js";
 import * as tty from "../../native/binding/terminal.js";
+import { THIS_PROCESS, type Caller } from "./caller.js";
 import { EscapeFilter } from "./escape-filter.js";
 import { Notices } from "./notices.js";
 import { OutputCopier, RETRY_MS, writeAll } from "./output-copier.js";
@@ -37,6 +38,8 @@ export class CellTerminal implements Disposable {
   readonly #firstModes: tty.Modes;
   /** Present while the user's terminal is in raw mode and this process reads its input. */
   #rawMode: Disposable | undefined;
+  /** Present at the same times: the modes to put back. */
+  #formerModes: tty.Modes | undefined;
   /** The cell needs keyboard input, so the terminal should be acquired whenever possible. */
   #wanted: boolean;
   /** Another program in the pipeline, such as a pager, was reading keys when the terminal was acquired. */
@@ -57,11 +60,16 @@ export class CellTerminal implements Disposable {
    * `shared` means that other programs in a pipeline may be using the terminal. It is then not touched until the cell
    * needs input.
    */
-  static open(fd: number, shared: boolean, refuseCopy: () => false): CellTerminal | undefined {
+  static open(
+    fd: number,
+    shared: boolean,
+    refuseCopy: () => false,
+    caller: Caller = THIS_PROCESS,
+  ): CellTerminal | undefined {
     using owner = new Owner();
     const keyboard = owner.own(reopenTerminal(fd, O.RDONLY | O.NONBLOCK));
     const display = owner.own(reopenTerminal(fd, O.WRONLY));
-    return keyboard && display && new CellTerminal(owner, keyboard, display, shared, refuseCopy);
+    return keyboard && display && new CellTerminal(owner, keyboard, display, shared, refuseCopy, caller);
   }
 
   private constructor(
@@ -70,6 +78,7 @@ export class CellTerminal implements Disposable {
     display: Descriptor,
     readonly shared: boolean,
     refuseCopy: () => false,
+    readonly caller: Caller,
   ) {
     this.#keyboard = keyboard;
     this.#wanted = !shared;
@@ -80,7 +89,10 @@ export class CellTerminal implements Disposable {
     if (tty.readsLines(modes)) tty.setModes(this.device, modes);
     this.#firstModes = tty.modesOf(this.device);
     this.resize();
-    const filter = new EscapeFilter((effect, body) => (effect === "copy" ? refuseCopy() : this.#mayCauseInput(body)));
+    const filter = new EscapeFilter(
+      (effect, body) => (effect === "copy" ? refuseCopy() : this.#mayCauseInput(body)),
+      caller.env,
+    );
     this.copier = owner.own(new OutputCopier(this.#master, display.fd, (chunk) => this.#observe(filter.pass(chunk))));
     this.#owner = owner.move();
   }
@@ -100,7 +112,7 @@ export class CellTerminal implements Disposable {
   }
 
   get inBackground(): boolean {
-    return tty.inBackgroundOf(this.#keyboard);
+    return this.caller.inBackgroundOf(this.#keyboard);
   }
 
   resize(extraColumns = 0): void {
@@ -157,6 +169,7 @@ export class CellTerminal implements Disposable {
       this.#notices.noteRedraw();
       this.#redrawsInline ||= this.#takesSingleKeys();
     }
+    this.caller.keepForUndo?.(this.#formerModes, this.screen.resetSequence);
     if (this.#notices.areWaiting && !this.#isDrawing())
       void this.copier.flush(() => (this.#isDrawing() ? "" : this.#asLines(this.#notices.takeWaiting())));
     return chunk;
@@ -167,10 +180,8 @@ export class CellTerminal implements Disposable {
    * reply as typed keys.
    */
   #mayCauseInput(body: string): boolean {
-    if (!this.#rawMode) {
-      this.#wanted ||= tty.readsLines(tty.modesOf(this.#keyboard));
-      this.acquire();
-    }
+    if (!this.#rawMode) this.#wanted ||= tty.readsLines(tty.modesOf(this.#keyboard));
+    this.acquire();
     if (!this.#rawMode || this.#contested) return false;
     this.#replies.expect(body);
     return true;
@@ -181,7 +192,7 @@ export class CellTerminal implements Disposable {
    * output is paused or has ended.
    */
   async drainReplies(): Promise<void> {
-    if (!this.#rawMode || this.copier.failure) return;
+    if (!this.#rawMode || this.copier.failure || this.inBackground) return;
     using _discarding = this.divert(() => {});
     await this.#replies.drain((query) => this.#show(this.screen.stopReportsSequence + query));
   }
@@ -211,24 +222,44 @@ export class CellTerminal implements Disposable {
   }
 
   /**
-   * Puts the user's terminal in raw mode, if the cell needs input. Not in the background, where that would stop this
-   * process.
+   * Puts the user's terminal in raw mode, if the cell needs input. In the background it lets go instead: the caller was
+   * stopped or killed without warning, and the terminal is the shell's.
    */
   acquire(): void {
     unless(TERMINAL_GONE, () => {
-      if (this.#rawMode || this.inBackground || !this.#needsKeyboard()) return;
+      if (this.inBackground) return this.release();
+      if (this.#rawMode || !this.#needsKeyboard()) return;
       using rawMode = new Owner();
       const before = tty.modesOf(this.#keyboard);
       this.#contested = this.shared && !tty.readsLines(before);
       // Forward lines that were typed ahead first: in raw mode, their line endings would be read differently.
       if (tty.readsLines(before) && !this.#divert)
         for (let line; (line = this.#read()) && line.length > 0;) this.#send(line);
-      tty.setModes(this.#keyboard, tty.rawModes(before, !this.shared));
-      rawMode.defer(() => unless(TERMINAL_GONE, () => tty.setModes(this.#keyboard, before)));
+      rawMode.own(this.#enterRawMode(before));
       rawMode.own(whenReadable(this.#keyboard, () => this.#onKeys()));
       this.#rawMode = rawMode.move();
       this.resize();
     });
+  }
+
+  #enterRawMode(before: tty.Modes): Disposable {
+    const remember = (modes?: tty.Modes): void => {
+      this.#formerModes = modes;
+      this.caller.keepForUndo?.(modes, this.screen.resetSequence);
+    };
+    const raw = tty.rawModes(before, !this.shared);
+    remember(before);
+    tty.setModes(this.#keyboard, raw);
+    const leave = (): void => {
+      // A shell that has taken the terminal back may have set modes of its own.
+      if (!this.inBackground || tty.modesOf(this.#keyboard).equals(raw)) tty.setModes(this.#keyboard, before);
+    };
+    return {
+      [Symbol.dispose]() {
+        unless(TERMINAL_GONE, leave);
+        remember(undefined);
+      },
+    };
   }
 
   release(): void {
@@ -239,10 +270,12 @@ export class CellTerminal implements Disposable {
   #read(): Buffer | undefined {
     const keys = Buffer.allocUnsafe(4096);
     const length = unless(["EAGAIN"], () => readSync(this.#keyboard.fd, keys));
-    return length === undefined ? undefined : keys.subarray(0, length);
+    // The caller may have lost the terminal since the last look, and these keys are then not for the cell.
+    return length === undefined || this.inBackground ? undefined : keys.subarray(0, length);
   }
 
   #onKeys(): void {
+    if (this.inBackground) return this.release();
     const keys = unless(TERMINAL_GONE, () => this.#read() ?? "none");
     if (keys === "none") return;
     if (!keys?.length) return this.release();
@@ -277,7 +310,7 @@ export class CellTerminal implements Disposable {
 
   [Symbol.dispose](): void {
     // Discard unread input: it was meant for the cell, and must not reach the user's shell.
-    if (this.#rawMode) unless(TERMINAL_GONE, () => tty.dropInput(this.#keyboard));
+    if (this.#rawMode && !this.inBackground) unless(TERMINAL_GONE, () => tty.dropInput(this.#keyboard));
     this.release();
     this.#owner[Symbol.dispose]();
   }

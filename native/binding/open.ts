@@ -36,6 +36,7 @@ export const O = {
 
 const RESOLVE_NO_SYMLINKS = 0x04;
 const RESOLVE_BENEATH = 0x08;
+const RESOLVE_IN_ROOT = 0x10;
 const EAGAIN_TRIES = 16;
 const how = new Uint32Array(6);
 const scratch = Buffer.allocUnsafeSlow(1 << 16);
@@ -60,6 +61,11 @@ export function tryOpenBeneath(directory: Descriptor, path: string, flags: numbe
 export function openBeneath(directory: Descriptor, path: string, flags: number, mode = 0): Descriptor {
   const result = tryOpenBeneath(directory, path, flags, mode);
   return typeof result === "number" ? new Descriptor(-result) : result;
+}
+
+/** Resolves `path` as a process would whose root folder is `root`, but follows none of the links in /proc. */
+export function openInRoot(root: Descriptor, path: RawPath, flags: number): Descriptor {
+  return new Descriptor(openat2(root.fd, path, flags, 0, RESOLVE_IN_ROOT));
 }
 
 /** Follows symlinks anywhere on the host: only for paths that no cell chose. */

@@ -15,7 +15,7 @@ const [TCGETS, TCSETS, TCFLSH, TIOCGPGRP, TIOCGWINSZ, TIOCSWINSZ] = [0x5401, 0x5
 const [TIOCSPTLCK, TIOCGPTPEER] = [0x40045431, 0x5441];
 const OFFSET = { input: 0, output: 4, local: 12, VEOF: 21, VTIME: 22, VMIN: 23 } as const;
 const [BRKINT, ISTRIP, INLCR, IGNCR, ICRNL, IXON] = [0x2, 0x20, 0x40, 0x80, 0x100, 0x400];
-const [OPOST, ISIG, ICANON, ECHO, ECHONL, IEXTEN] = [0x1, 0x1, 0x2, 0x8, 0x40, 0x8000];
+const [OPOST, ISIG, ICANON, ECHO, ECHONL, TOSTOP, IEXTEN] = [0x1, 0x1, 0x2, 0x8, 0x40, 0x100, 0x8000];
 
 /** A `struct termios`. */
 export type Modes = Buffer;
@@ -34,6 +34,7 @@ function query(terminal: Descriptor, request: number, bytes: number): Buffer {
 export const isTerminal = (fd: number): boolean => native.terminal_control(fd, TCGETS, Buffer.alloc(36)) >= 0;
 export const modesOf = (terminal: Descriptor): Modes => query(terminal, TCGETS, 36);
 export const readsLines = (modes: Modes): boolean => (modes.readUInt32LE(OFFSET.local) & ICANON) !== 0;
+export const stopsBackgroundWriters = (modes: Modes): boolean => (modes.readUInt32LE(OFFSET.local) & TOSTOP) !== 0;
 export const endOfFileKey = (modes: Modes): Buffer => modes.subarray(OFFSET.VEOF, OFFSET.VEOF + 1);
 
 export function setModes(terminal: Descriptor, modes: Modes): void {

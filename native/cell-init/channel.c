@@ -12,6 +12,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+int channel_fd = CHANNEL_FD;
 static char *cursor, *end;
 
 void leave(int code) {
@@ -29,10 +30,10 @@ void fail(const char *format, ...) {
 }
 
 void report(enum kind kind, int value) {
-  MUST(write(CHANNEL_FD, &(struct message){kind, value}, sizeof(struct message)), "reach the broker");
+  MUST(write(channel_fd, &(struct message){kind, value}, sizeof(struct message)), "reach the broker");
 }
 
-void hand_over(int fd) {
+void share(int fd) {
   _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fd)] = {0};
   struct iovec content = {&(struct message){DESCRIPTOR, 0}, sizeof(struct message)};
   struct msghdr message = {.msg_iov = &content, .msg_iovlen = 1, .msg_control = control};
@@ -40,13 +41,17 @@ void hand_over(int fd) {
   struct cmsghdr *header = CMSG_FIRSTHDR(&message);
   *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
   memcpy(CMSG_DATA(header), &fd, sizeof fd);
-  MUST(sendmsg(CHANNEL_FD, &message, 0), "reach the broker");
+  MUST(sendmsg(channel_fd, &message, MSG_NOSIGNAL), "reach the broker");
+}
+
+void hand_over(int fd) {
+  share(fd);
   close(fd);
 }
 
 struct message next_command(void) {
   struct message command;
-  if (read(CHANNEL_FD, &command, sizeof command) != sizeof command) leave(OWN_FAILURE);
+  if (read(channel_fd, &command, sizeof command) != sizeof command) leave(OWN_FAILURE);
   return command;
 }
 

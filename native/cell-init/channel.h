@@ -23,8 +23,13 @@ _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)
     result_;                                                                                                           \
   })
 
+// CHANNEL_FD, unless the program has connected by itself.
+extern int channel_fd;
+
 void report(enum kind kind, int value);
-// Passes the descriptor to the broker and closes it.
+// Passes a copy of the descriptor to the broker.
+void share(int fd);
+// The same, and closes it.
 void hand_over(int fd);
 // Exits when the broker has gone.
 struct message next_command(void);

@@ -10,6 +10,7 @@ $(SANITIZED)/addon.node: $(wildcard native/addon/*.[ch]) | setup
 
 # ASan cannot be linked statically.
 $(SANITIZED)/cell-init $(SANITIZED)/cell-spawn: native/cell-init/program.c native/cell-init/program.h
+$(SANITIZED)/cell-stand-in: native/cell-init/hand-over.c
 $(SANITIZED)/cell-%: native/cell-init/%.c native/cell-init/channel.c native/cell-init/channel.h | setup
 	@mkdir -p $(@D)
 	gcc $(SANITIZE) -fsanitize=undefined -fsanitize-undefined-trap-on-error -fPIE -static-pie $(filter %.c,$^) -o $@

@@ -1,8 +1,9 @@
 import fs from "node:fs";
-import { CELLWARD, until } from "./world.js";
+import { CLIENT, until } from "./world.js";
 
-/** Starts `cellward serve` in a world, and waits until it listens. */
+/** Starts `cellward serve` in a world, and waits until it listens. From then on the world uses the native client. */
 export async function startDaemon(world, { args = [], ...options } = {}) {
+  world.startCellward = (words, how) => world.start([CLIENT, ...words], how);
   const daemon = world.startCellward(["serve", ...args], options);
   await until(() => daemon.output.stderr.includes('"ready"') || daemon.child.exitCode !== null, "the daemon");
   if (daemon.child.exitCode !== null) throw new Error(`the daemon did not start: ${daemon.output.stderr}`);
@@ -22,7 +23,7 @@ export async function startScript(world, script, { flags = [], ...options } = {}
 }
 
 /** For shell scripts. */
-export const COMMAND = `${process.execPath} ${CELLWARD}`;
+export const COMMAND = CLIENT;
 
 export const stateFolder = (world) => `${world.home}/.local/state/cellward`;
 

@@ -11,6 +11,8 @@ process.umask(0o022);
 
 export const ROOT = path.resolve(import.meta.dirname, "../..");
 export const CELLWARD = path.join(ROOT, "dist/broker/cli/start.cjs");
+/** The installed `cellward`. Without a daemon it executes that program. */
+export const CLIENT = path.join(ROOT, "dist/native/cellward");
 
 const SELF = { name: process.getuid() === 0 ? "root" : "an ordinary user", ids: {} };
 const NOBODY = { name: "an ordinary user", ids: { uid: 65534, gid: 65534 } };

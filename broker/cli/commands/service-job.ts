@@ -1,10 +1,9 @@
 import { OWN_FAILURE } from "../../protocol/errors.js";
 import path from "node:path";
-import { openRelay } from "../../terminal/relay.js";
+import { openRelay, withRelay } from "../../terminal/relay.js";
 import { currentUmask } from "../../../native/binding/credentials.js";
 import { runInMonitor } from "../../terminal/follow-run.js";
 import { command } from "../command.js";
-import { withRelay } from "../foreground.js";
 
 export default command({
   summary: "Run the headless agent job that a file describes, as cellward-job@.service does",

@@ -8,7 +8,7 @@ import type { LiveRun } from "../../monitor/control/live-run.js";
 import type { RunRequest } from "../../protocol/control/messages.js";
 import { visibleLines } from "../../protocol/visible.js";
 import type { WireClient } from "../../protocol/wire-client.js";
-import { withRelay } from "../foreground.js";
+import { withRelay } from "../../terminal/relay.js";
 import { openToolRelay } from "../tool-relay.js";
 import { guardServer } from "./server.js";
 

@@ -1,13 +1,27 @@
 // The monitor program, which spawnMonitor starts. It hosts one run at a time, for a caller in another process.
 import { fstatSync } from "node:fs";
+import { Channel } from "../../../cell-launcher/spawn/channel.js";
 import { Descriptor } from "../../../native/binding/descriptor.js";
+import { Owner } from "../../../native/binding/owner.js";
+import { socketPair } from "../../../native/binding/pipe.js";
+import { peerOf } from "../../../native/binding/unix-socket.js";
 import { Link, type ToClient } from "../../protocol/control/link.js";
 import type { RunRequest } from "../../protocol/control/messages.js";
-import { workspaceKey, type ParentOrder, type ToParent } from "../../protocol/control/parent-messages.js";
+import {
+  workspaceKey,
+  type MonitorReport,
+  type ParentOrder,
+  type ToParent,
+} from "../../protocol/control/parent-messages.js";
+import { pathsOf } from "../../protocol/control/sockets.js";
 import { CellwardError, messageOf } from "../../protocol/errors.js";
 import { HOSTING_LIMITS } from "../../protocol/limits.js";
+import { visibleLines } from "../../protocol/visible.js";
 import { releaseMemoryWhenIdle } from "./idle-memory.js";
 import type { LiveRun } from "./live-run.js";
+import { NativeCaller } from "./native-caller.js";
+import { readOffer, type CommandLineParser } from "./native-offer.js";
+import { followForClient } from "./native-run.js";
 import { hostRemoteRun } from "./remote-run.js";
 import { WorkspaceCache } from "./workspace-cache.js";
 
@@ -23,12 +37,16 @@ function failureOf(error: unknown): string {
 class Monitor implements Disposable {
   readonly #cache = new WorkspaceCache();
   #caller: ToClient | undefined;
+  #nativeClient: Channel | undefined;
   #live: LiveRun | undefined;
   /** Remembered, since the order can arrive before the run is open. */
   #stopping: { cause: string; graceMs?: number } | undefined;
 
   /** Borrows `parent`. */
-  constructor(private readonly parent: ToParent) {
+  constructor(
+    private readonly parent: ToParent,
+    private readonly parse: CommandLineParser,
+  ) {
     process.on("uncaughtException", (error) => this.#crash(error));
     process.on("SIGTERM", () => {
       if (this.#caller) this.#stop("its monitor got SIGTERM");
@@ -45,15 +63,46 @@ class Monitor implements Disposable {
       else {
         const [connection] = this.parent.takeDescriptors();
         if (!connection || this.#caller) throw new Error("the monitor cannot take this caller");
-        this.parent.send({ kind: "taken" });
-        hosting = this.#host(connection, order);
+        hosting = order.kind === "host" ? this.#takeCaller(connection, order) : this.#takeOffer(connection, order.key);
       }
     }
     await hosting;
   }
 
-  /** Owns `connection`. The caller and the parent hear of a failure, so this does not throw. */
-  async #host(connection: Descriptor, { key, parent: kind }: HostOrder): Promise<void> {
+  /** Owns `connection`. */
+  async #takeCaller(connection: Descriptor, { key, parent: kind }: HostOrder): Promise<void> {
+    this.parent.send({ kind: "taken" });
+    this.parent.send(await this.#host(connection, key, kind));
+  }
+
+  /** Owns `connection`, which leads to a native client. */
+  async #takeOffer(connection: Descriptor, key: string | undefined): Promise<void> {
+    using descriptors = new Owner();
+    const { pid } = peerOf(connection);
+    using channel = new Channel(connection);
+    const offer = await readOffer(channel, pid, this.parse, descriptors);
+    if (!offer || workspaceKey(offer.request) !== key)
+      return this.parent.send({ kind: "returned", request: offer && pathsOf(offer.request) });
+    this.parent.send({ kind: "taken", workspace: offer.request.workspace });
+
+    this.#nativeClient = channel;
+    const caller = new NativeCaller(offer.client, offer.request.env);
+    const [callersEnd, monitorsEnd] = socketPair();
+    const inUse = descriptors.move();
+    const following = followForClient(caller, offer, callersEnd).finally(() => inUse[Symbol.dispose]());
+    const hosting = this.#host(monitorsEnd, key, "daemon");
+    const code = await Promise.race([following, caller.gone]);
+    // Unless the run goes on detached, the daemon hears first, so that the client's next run finds this monitor.
+    const isDetached = this.#live !== undefined;
+    if (code !== undefined && isDetached) channel.send("exited", code);
+    const report = await hosting;
+    // The relay of a client that has died may be stuck in a write.
+    this.parent.send(report.kind === "ended" && code === undefined ? { ...report, reusable: false } : report);
+    if (code !== undefined && !isDetached) channel.send("exited", code);
+  }
+
+  /** Owns `connection`. Gives the report for the parent. The caller hears of a failure, so this does not throw. */
+  async #host(connection: Descriptor, key: string, kind: HostOrder["parent"]): Promise<MonitorReport> {
     using caller: ToClient = new Link(connection);
     this.#caller = caller;
     const onOpen = (live: LiveRun): void => {
@@ -64,10 +113,10 @@ class Monitor implements Disposable {
     try {
       const prepare = (request: RunRequest): RunRequest => prepareRequest(request, key);
       const code = await hostRemoteRun(caller, { kind, cache: this.#cache, onOpen }, prepare);
-      this.parent.send({ kind: "ended", code, cause: this.#live?.ending?.cause, reusable: this.#isReusable() });
+      return { kind: "ended", code, cause: this.#live?.ending?.cause, reusable: this.#isReusable() };
     } catch (error) {
       caller.send({ kind: "failed", error: messageOf(error) });
-      this.parent.send({ kind: "failed", failure: failureOf(error) });
+      return { kind: "failed", failure: failureOf(error) };
     } finally {
       this.#caller = undefined;
       this.#live = undefined;
@@ -98,7 +147,9 @@ class Monitor implements Disposable {
     this.parent.send({ kind: "failed", failure, stack });
     // Not the error's message, which nothing has checked for secrets.
     const text = `the run's monitor has died of an internal error (${failure}), and its cells with it`;
-    this.#caller?.send({ kind: "failed", error: stack ? `${text}\n${stack}` : text });
+    const whole = stack ? `${text}\n${stack}` : text;
+    this.#caller?.send({ kind: "failed", error: whole });
+    this.#nativeClient?.sendText(`cellward: ${visibleLines(whole)}\n`);
     process.exit(1);
   }
 
@@ -120,10 +171,10 @@ function takeParentSocket(): Descriptor {
   return Descriptor.duplicate(inherited.fd);
 }
 
-export async function runMonitorProgram(): Promise<void> {
+export async function runMonitorProgram(parse: CommandLineParser): Promise<void> {
   using parent: ToParent = new Link(takeParentSocket());
   using _releasing = releaseMemoryWhenIdle();
-  using monitor = new Monitor(parent);
+  using monitor = new Monitor(parent, parse);
   try {
     await monitor.followOrders();
   } finally {

@@ -7,7 +7,7 @@ import { foldersOf } from "../folders.js";
 import { HOSTING_LIMITS } from "../limits.js";
 import { Link, type ToMonitor } from "./link.js";
 import type { FromMonitor, RunRequest } from "./messages.js";
-import { connectToDaemon, installationMark, surroundingsOf } from "./sockets.js";
+import { connectToDaemon, installationMark, pathsOf, surroundingsOf } from "./sockets.js";
 
 /** Owns `socket`. The caller's secrets go only to a socket of the same user's, or one that systemd opened. */
 export function linkToMonitor(socket: Descriptor): ToMonitor {
@@ -29,8 +29,7 @@ export async function monitorFromDaemon(
   if (!socket) return undefined;
   using owner = new Owner();
   const link = owner.own(linkToMonitor(socket));
-  const { workspace, policyFile, throwaway, env } = request;
-  const paths = { workspace, policyFile, throwaway, env: { HOME: env.HOME } };
+  const paths = pathsOf(request);
   link.send({ kind: "run", request: paths, surroundings: surroundingsOf(paths, installationMark()) });
   const reply = await link.next(HOSTING_LIMITS.answerMs);
   if (reply?.kind === "accepted") {

@@ -90,6 +90,8 @@ export type Opening =
       /** See `surroundingsOf`. */
       readonly surroundings: string;
     }
+  /** The same from a native client, which goes on in the messages of native/cell-init/channel.h. */
+  | { readonly kind: "native" }
   | { readonly kind: "attach" | "status" | Order }
   | { readonly kind: "expose"; readonly host: number; readonly cell: number; readonly close: boolean }
   | { readonly kind: "export"; readonly patterns: readonly string[]; readonly to?: string };

@@ -12,13 +12,17 @@ export type ToParent = Link<ParentOrder, MonitorReport>;
 export type ParentOrder =
   /** Comes with a caller's connection. The run must be one with this `workspaceKey`. */
   | { readonly kind: "host"; readonly key: string; readonly parent: "daemon" | "process" }
+  /** Comes with a native client's connection. The monitor takes its run only if that has this `workspaceKey`. */
+  | { readonly kind: "offer"; readonly key?: string }
   | { readonly kind: "reload" }
   | { readonly kind: "stop"; readonly cause: string; readonly graceMs?: number };
 
 /** These reach the daemon's log, so they hold no error message: one could quote the caller's files or arguments. */
 export type MonitorReport =
-  /** The monitor has the connection, so the parent can close its copy. */
-  | { readonly kind: "taken" }
+  /** The monitor has the connection, so the parent can close its copy. `workspace` is that of an offer. */
+  | { readonly kind: "taken"; readonly workspace?: string }
+  /** The monitor has left an offer. `request` is there if a monitor with the right key would take it. */
+  | { readonly kind: "returned"; readonly request?: RunPaths }
   | { readonly kind: "reloaded" }
   | { readonly kind: "started"; readonly run: string; readonly job: string }
   | { readonly kind: "ended"; readonly code: number; readonly cause?: string; readonly reusable: boolean }

@@ -8,7 +8,7 @@ import type { RunPaths } from "./messages.js";
 
 export const DAEMON_SOCKET = "daemon.sock";
 
-/** A daemon that the system started has no XDG_RUNTIME_DIR, so it listens at the second. */
+/** A daemon that the system started has no XDG_RUNTIME_DIR, so it listens at the second. client.c has the same list. */
 function daemonSockets({ runtime, state }: Folders): string[] {
   return [...new Set([runtime, `${state}/run`])].map((folder) => `${folder}/${DAEMON_SOCKET}`);
 }
@@ -23,7 +23,8 @@ export function connectToDaemon(folders: Folders): Descriptor | undefined {
   return undefined;
 }
 
-function identityAt(file: string): string {
+/** Empty if the name leads nowhere. */
+export function identityAt(file: string | Buffer): string {
   try {
     const { dev, ino } = statSync(file, { bigint: true });
     return `${dev}:${ino}`;
@@ -38,9 +39,19 @@ export function installationMark(): string {
   return `${file} ${statSync(file).ctimeMs}`;
 }
 
+/** Beneath /proc/PID. */
+export const NAMESPACES: readonly string[] = ["ns/net", "ns/pid"];
+
+export function placesOf({ workspace, policyFile, throwaway, env }: RunPaths): (string | undefined)[] {
+  return [workspace, policyFile, throwaway?.from, env.HOME];
+}
+
+export function pathsOf({ workspace, policyFile, throwaway, env }: RunPaths): RunPaths {
+  return { workspace, policyFile, throwaway, env: { HOME: env.HOME } };
+}
+
 /** Equal for two processes if the request's names mean the same to both. In a container they may not. */
 export function surroundingsOf(request: RunPaths, installation: string): string {
-  const { workspace, policyFile, throwaway, env } = request;
-  const places = [workspace, policyFile, throwaway?.from, env.HOME].map((file) => file && identityAt(file));
-  return JSON.stringify([installation, places, identityAt("/proc/self/ns/net"), identityAt("/proc/self/ns/pid")]);
+  const places = placesOf(request).map((file) => file && identityAt(file));
+  return JSON.stringify([installation, places, ...NAMESPACES.map((name) => identityAt(`/proc/self/${name}`))]);
 }

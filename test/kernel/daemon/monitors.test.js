@@ -13,7 +13,7 @@ import {
   startDaemon,
   startScript,
 } from "../../support/daemon.js";
-import { makeWorld, until, USERS } from "../../support/world.js";
+import { CELLWARD, makeWorld, until, USERS } from "../../support/world.js";
 
 const logOf = (daemon) => daemon.output.stderr.match(/^\{.*\}$/gm).map((line) => JSON.parse(line));
 const isGone = (pid) => commandLineOf(pid) === "";
@@ -79,7 +79,7 @@ test("a caller whose monitor dies before it has the run goes on without the daem
   const daemon = await startDaemon(world);
   const spare = await until(() => monitorsOf(daemon)[0], "the spare");
   process.kill(spare, "SIGSTOP");
-  const run = world.startCellward(["run", "--", "echo", "alone"]);
+  const run = world.start([process.execPath, CELLWARD, "run", "--", "echo", "alone"]);
   await until(async () => (await daemonStatus(foldersOf(world.env)))?.runs === 1, "the hand-over").finally(() =>
     process.kill(spare, "SIGKILL"),
   );
