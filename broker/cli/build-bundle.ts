@@ -2,16 +2,11 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
-import { build, transform, type OnLoadResult, type Plugin } from "esbuild";
+import { build, type OnLoadResult, type Plugin } from "esbuild";
+import { partOf } from "./build-part.js";
 
 const FOLDER = import.meta.dirname;
 const SOURCES = path.join(FOLDER, "../../../broker/cli");
-/** V8 keeps a part's source, at two bytes a character if any one needs them. esbuild escapes all but comments. */
-const NON_ASCII_COMMENT = /^ *\/\/.*\P{ASCII}.*$/gmu;
-const PLACE_OF = `function placeOf(name) {
-  const filename = require("node:path").join(bundleFolder, name);
-  return { filename, get url() { return require("node:url").pathToFileURL(filename).href; } };
-}`;
 
 /**
  * Each module's `import.meta` still names its transpiled file. It is read from its source, since each
@@ -96,9 +91,9 @@ async function bundle(name: string, commands: RegExp, inParts: boolean, plugins:
   mkdirSync(outdir, { recursive: true });
   writeFileSync(`${outdir}/LICENSES`, licencesOf(Object.keys(metafile.inputs)));
   for (const file of outputFiles) {
-    const { code } = await transform(file.text, { format: "cjs", supported: { "dynamic-import": false } });
-    const source = `(function (module, require, bundleFolder) { "use strict";\n${code.replace(NON_ASCII_COMMENT, "")}${PLACE_OF}})`;
-    writeFileSync(file.path, source);
+    const imports = metafile.outputs[path.relative(".", file.path)]?.imports ?? [];
+    const statements = imports.filter(({ kind }) => kind === "import-statement");
+    writeFileSync(file.path, await partOf(file.text, statements.length));
   }
 }
 

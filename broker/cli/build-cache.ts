@@ -2,6 +2,7 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { setFlagsFromString } from "node:v8";
 import { Script } from "node:vm";
+import { train } from "./build-training.js";
 
 /** Unless it is `eager`, V8 puts off each function until its first call, and leaves it out of the cache. */
 function compiled(source: string, filename: string, eager: boolean): Buffer {
@@ -19,9 +20,10 @@ function cache(bundle: string, eager: boolean): void {
   // start.cts takes the cache of main.js as the sign that all is done.
   for (const name of [...names.filter((one) => one.endsWith(".js") && one !== "main.js"), "main.js"]) {
     const file = `${folder}/${name}`;
-    writeFileSync(`${file}.${process.versions.modules}.cache`, compiled(readFileSync(file, "utf8"), name, eager));
+    writeFileSync(`${file}.${process.versions.modules}.cache`, compiled(readFileSync(file, "latin1"), name, eager));
   }
 }
 
 cache("run", true);
 cache("all", false);
+train();

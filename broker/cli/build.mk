@@ -10,7 +10,7 @@ dist/broker/cli/bundle/all/main.js: dist/.transpiled dist/broker/protocol/genera
 	@for file in dist/broker/cli/commands/*.js; do name=$${file#dist/}; [ -f $${name%.js}.ts ] || rm $$file; done
 	@node dist/broker/cli/build-bundle.js
 
-$(BUNDLE_CACHE): dist/broker/cli/bundle/all/main.js | npm-addons
+$(BUNDLE_CACHE): dist/broker/cli/bundle/all/main.js | npm-addons programs-in-c dist/policy/presets/presets.json $(PROGRAM)
 	@node dist/broker/cli/build-cache.js
 
 # These load every command, and so need the whole build.

@@ -5,7 +5,9 @@ import fs = require("node:fs");
 import vm = require("node:vm");
 
 type Part = (module: { exports: unknown }, load: (name: string) => unknown, folder: string) => void;
-const bundle = `${__dirname}/bundle/${["run", "--monitor"].includes(process.argv[2] ?? "") ? "run" : "all"}`;
+/** A monitor is loaded ahead of its run, so it takes all compiled code, and not just what a start needs. */
+const isMonitor = process.argv[2] === "--monitor";
+const bundle = `${__dirname}/bundle/${isMonitor || process.argv[2] === "run" ? "run" : "all"}`;
 const loaded = new Map<string, { exports: unknown }>();
 const CACHE = `.${process.versions.modules}.cache`;
 
@@ -22,12 +24,12 @@ function load(name: string): unknown {
   const known = loaded.get(name);
   if (known) return known.exports;
   const filename = `${bundle}/${name.slice(2)}`;
-  const cachedData = fs.readFileSync(filename + CACHE);
+  const isTrained = !isMonitor && fs.existsSync(`${filename}.start${CACHE}`);
+  const cachedData = fs.readFileSync(`${filename}${isTrained ? ".start" : ""}${CACHE}`);
   const part = { exports: {} };
-  const script = new vm.Script(fs.readFileSync(filename, "utf8"), { filename, cachedData });
+  // A part is ASCII, and copying bytes is faster than decoding them.
+  const script = new vm.Script(fs.readFileSync(filename, "latin1"), { filename, cachedData });
   (script.runInThisContext() as Part)(part, load, __dirname);
-  // esbuild puts two getters before each export, which would slow every call from one part to another.
-  part.exports = { ...(part.exports as object), __esModule: true };
   loaded.set(name, part);
   return part.exports;
 }
