@@ -19,7 +19,8 @@ const FILES = {
   "project/.git/config": "[core]\n\trepositoryformatversion = 0\n",
   "project/.git/objects/info/packs": "",
   "project/.git/refs/.keep": "",
-  "project/.env": "# Settings\nPORT=3000\nAPI_KEY=made-up-for-a-training-run\nDB_URL=postgres://app:made-up@localhost/app\n",
+  "project/.env":
+    "# Settings\nPORT=3000\nAPI_KEY=made-up-for-a-training-run\nDB_URL=postgres://app:made-up@localhost/app\n",
 };
 const SCRIPT = "mkdir a && echo 1 > a/b && echo 2 > a/b && chmod +x a/b && touch a/b && mv a/b c && rm -r a";
 

@@ -1,7 +1,7 @@
 import type { Descriptor } from "../../native/binding/descriptor.js";
 import { type RawPath } from "../../native/binding/raw-path.js";
-import { INIT, STAGE, topInPrivatePlace, type Layout, type Tree } from "./layout.js";
-import { CELL_HOME, PRIVATE_PLACES, type CellSpec, type DeviceNode, type GeneratedFile, type Link } from "./spec.js";
+import { INIT, STAGE, stagedTops, topInPrivatePlace, type Tree } from "./layout.js";
+import { CELL_HOME, PRIVATE_PLACES, type CellFrame, type DeviceNode } from "./spec.js";
 
 export const HOSTNAME = "cellward";
 /** Where covers are made. */
@@ -14,21 +14,11 @@ const ISOLATION = [
   ...["--hostname", HOSTNAME, "--chdir", "/", "--proc", "/proc", "--dev", "/dev"],
 ];
 
-/** A descriptor is passed to bubblewrap and replaced by its number. Bytes are first put into a new memory file. */
-export type Argument = string | Descriptor | Uint8Array;
+/** A descriptor is passed to bubblewrap and replaced by its number. */
+export type Argument = string | Descriptor;
 
 export function stagedAt(path: RawPath): RawPath {
   return topInPrivatePlace(path) ? (`${STAGE}${path}` as RawPath) : path;
-}
-
-function mountPoint({ at, source }: Tree): Argument[] {
-  return source.type === "directory" ? ["--dir", stagedAt(at)] : build({ at, content: "" });
-}
-
-function build(entry: Link | GeneratedFile): Argument[] {
-  const at = stagedAt(entry.at);
-  if ("target" in entry) return ["--symlink", entry.target, at];
-  return ["--perms", entry.executable ? "0555" : "0444", "--file", Buffer.from(entry.content), at];
 }
 
 /** No other mount allows devices. Bubblewrap takes these only by path, so the result is compared with `source` afterwards. */
@@ -36,7 +26,7 @@ function device({ at, link }: DeviceNode): Argument[] {
   return ["--dev-bind", at, at, ...(link ? ["--symlink", at, link] : [])];
 }
 
-export function bubblewrapArguments(spec: CellSpec, layout: Layout, init: Descriptor): Argument[] {
+export function bubblewrapArguments(spec: CellFrame, trees: readonly Tree[], init: Descriptor): Argument[] {
   const size = spec.limits.memoryBytes ? ["--size", String(spec.limits.memoryBytes)] : [];
   const backing = new Map([
     [CELL_HOME, spec.home],
@@ -47,15 +37,12 @@ export function bubblewrapArguments(spec: CellSpec, layout: Layout, init: Descri
     return folder ? ["--bind-fd", folder, place] : ["--perms", "0700", ...size, "--tmpfs", place];
   };
   // The folders that lead to a staged mount get a read-only file system, so that the cell cannot rename them.
-  const parentFolders = layout.staged.filter((top) => !layout.mounts.some(({ at }) => at === top));
+  const parentFolders = stagedTops(trees).filter((top) => !trees.some(({ at }) => at === top));
   return [
     ...ISOLATION,
     ...["--ro-bind-fd", init, INIT, "--tmpfs", COVERS],
     ...parentFolders.flatMap((top) => ["--tmpfs", stagedAt(top)]),
-    ...layout.mounts.flatMap(mountPoint),
-    ...layout.built.flatMap(build),
     ...(spec.devices ?? []).flatMap(device),
     ...PRIVATE_PLACES.flatMap(privatePlace),
-    ...["--chmod", "0000", STAGE],
   ];
 }

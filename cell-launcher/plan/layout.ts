@@ -1,5 +1,5 @@
-// Sorts a cell's mounts, links and files by which program can safely create them. Bubblewrap follows symlinks when it
-// makes a mount point (before 0.12), so it works only in folders that it has just made itself.
+// Sorts a cell's mounts, links and files by how each can safely be made: in the cell's own new root, in a private place
+// where an earlier cell may have left anything, or as a cover within another mount.
 import { CellwardError } from "../../broker/protocol/errors.js";
 import { visiblePath } from "../../broker/protocol/visible.js";
 import { beneath, components, joinPath, parentPath, type RawPath } from "../../native/binding/raw-path.js";
@@ -20,16 +20,13 @@ export interface Tree extends Pick<Mount, "at" | "isNoExec"> {
 type Entry = Tree | Link | GeneratedFile;
 
 export interface Layout {
-  /** Bubblewrap makes their mount points, and cell-join attaches them: bubblewrap reads the mount table for each. */
+  /** cell-join attaches them, since bubblewrap would read the mount table for each. */
   readonly mounts: readonly Tree[];
-  /** Made by bubblewrap. */
+  /** Made in the cell's new root. */
   readonly built: readonly (Link | GeneratedFile)[];
   /** Names in private places that lead to mounts. Each is built under STAGE, and then moved into place. */
   readonly staged: readonly RawPath[];
-  /**
-   * Links and files in private places. An earlier cell may have left a symlink at their path, so the monitor creates
-   * them.
-   */
+  /** Links and files in private places. An earlier cell may have left a symlink at their path. */
   readonly planted: readonly (Link | GeneratedFile)[];
   /** Mounts that another mount shows already. */
   readonly implied: readonly Tree[];
@@ -46,10 +43,16 @@ function refuse(at: RawPath, reason: string): never {
 /** For a path in a private place: its first component there, such as /tmp/a for /tmp/a/b. */
 export function topInPrivatePlace(path: RawPath): RawPath | undefined {
   for (const place of PRIVATE_PLACES) {
-    const [first] = components(beneath(place, path) ?? ("" as RawPath));
+    const inner = beneath(place, path);
+    const first = inner && components(inner)[0];
     if (first) return joinPath(place, first);
   }
   return undefined;
+}
+
+/** The names in private places that lead to these trees. */
+export function stagedTops(trees: readonly Tree[]): RawPath[] {
+  return [...new Set(trees.flatMap(({ at }) => topInPrivatePlace(at) ?? []))];
 }
 
 export function checkPlace(entry: Entry): void {
@@ -75,7 +78,7 @@ export function layOut(
   // At one path, the later wins. A socket is made under STAGE, and mounted over an empty file.
   const sockets = spec.listeners.flatMap((each) => (each.kind === "unix" ? [{ at: each.path, content: "" }] : []));
   const entries = new Map([...spec.links, ...trees, ...spec.files, ...sockets].map((entry) => [entry.at, entry]));
-  const staged = new Set(trees.flatMap(({ at }) => topInPrivatePlace(at) ?? []));
+  const staged = new Set(stagedTops(trees));
   const mounts: Tree[] = [];
   const implied: Tree[] = [];
   const built: (Link | GeneratedFile)[] = [];

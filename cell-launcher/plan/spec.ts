@@ -88,10 +88,25 @@ export interface Stdio {
   readonly terminal?: Descriptor;
 }
 
-/** Everything that a cell is made of. Descriptors are borrowed for the duration of the spawn. */
-export interface CellSpec {
+/** What bubblewrap needs in order to begin. Descriptors are borrowed for the duration of the spawn. */
+export interface CellFrame {
   readonly mounts: readonly Mount[];
   readonly devices?: readonly DeviceNode[];
+  /** Host folders behind CELL_HOME and /tmp. Where one is absent, the cell gets an empty one in memory. */
+  readonly home?: Descriptor;
+  readonly tmp?: Descriptor;
+  readonly stdio: Stdio;
+  readonly limits: CellLimits;
+  /** The control groups that it shares with other cells, by the folder that each was made in. */
+  readonly sharedGroups?: ReadonlyMap<string, string>;
+  /** Called, once the cell has ended, for each limit that a control group enforced. */
+  readonly onLimitMet?: (text: string) => void;
+}
+
+/** The rest of a cell, which can be worked out while bubblewrap makes the namespaces. */
+export interface CellContents {
+  /** Further mounts. None may lie in a private place. */
+  readonly programs?: readonly Mount[];
   readonly links: readonly Link[];
   /** In the home, each is removed if it is a symlink that leads beneath its `target`. */
   readonly staleLinks?: readonly Link[];
@@ -104,9 +119,6 @@ export interface CellSpec {
    * silently.
    */
   readonly decoys?: readonly Cover[];
-  /** Host folders behind CELL_HOME and /tmp. Where one is absent, the cell gets an empty one in memory. */
-  readonly home?: Descriptor;
-  readonly tmp?: Descriptor;
   readonly shared?: readonly SharedFolder[];
   /**
    * The cell does not trust those that share its /tmp. It loads no native code from there, makes no socket there, and follows
@@ -119,13 +131,10 @@ export interface CellSpec {
   readonly cwd: RawPath;
   readonly env: Readonly<Record<string, string>>;
   readonly umask: number;
-  readonly stdio: Stdio;
-  readonly limits: CellLimits;
-  /** The control groups that it shares with other cells, by the folder that each was made in. */
-  readonly sharedGroups?: ReadonlyMap<string, string>;
-  /** Called, once the cell has ended, for each limit that a control group enforced. */
-  readonly onLimitMet?: (text: string) => void;
 }
+
+/** Everything that a cell is made of. */
+export type CellSpec = CellFrame & CellContents;
 
 /** `processes` and `memoryBytes` are current values. The others are totals since the cell started. */
 export type Usage = Readonly<Record<"processes" | "memoryBytes" | "cpuSeconds" | "writtenBytes", number>>;

@@ -9,8 +9,8 @@ import { memoryFile, O, openTrusted } from "../../native/binding/open.js";
 import { Owner } from "../../native/binding/owner.js";
 import { rawPath, type RawPath } from "../../native/binding/raw-path.js";
 import { bubblewrapArguments, type Argument } from "../plan/bubblewrap.js";
-import { INIT, type Layout } from "../plan/layout.js";
-import type { CellSpec } from "../plan/spec.js";
+import { INIT, type Tree } from "../plan/layout.js";
+import type { CellFrame } from "../plan/spec.js";
 import { withoutNul } from "../plan/steps.js";
 import { FIRST_INHERITED_FD, NativeProgram } from "./native-program.js";
 
@@ -38,19 +38,20 @@ export function cannotExecute(file: string, error: unknown): unknown {
 }
 
 /** cell-init reads `plan` only when it is told to, so that can be written while bubblewrap works. */
-export function startBubblewrap(spec: CellSpec, layout: Layout, plan: Descriptor): NativeProgram {
+export function startBubblewrap(spec: CellFrame, trees: readonly Tree[], plan: Descriptor): NativeProgram {
   using owner = new Owner();
   const inherited = [...spec.stdio.streams];
   const word = (argument: Argument): string => {
     if (typeof argument === "string") return withoutNul(argument);
-    inherited.push(argument instanceof Uint8Array ? owner.own(memoryFile(argument)) : argument);
+    inherited.push(argument);
     return String(FIRST_INHERITED_FD + inherited.length - 1);
   };
   const init = owner.own(openTrusted(rawPath(installed("dist/native/cell-init")), O.PATH));
-  const options = bubblewrapArguments(spec, layout, init).map(word);
+  const options = bubblewrapArguments(spec, trees, init).map(word);
   // By descriptor: a command line has a size limit, and every user of the machine can read it.
   const program = findBubblewrap();
-  const argv = [program, "--args", word(Buffer.from(`${options.join("\0")}\0`, "latin1")), "--", INIT];
+  const optionsFile = owner.own(memoryFile(Buffer.from(`${options.join("\0")}\0`, "latin1")));
+  const argv = [program, "--args", word(optionsFile), "--", INIT];
   try {
     // Bubblewrap shows a terminal on its standard output as /dev/console, which is how ttyname finds it.
     return new NativeProgram({ argv: argv as RawPath[], plan, inherited, output: spec.stdio.terminal });

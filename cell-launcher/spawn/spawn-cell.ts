@@ -1,5 +1,5 @@
-// Builds a cell in three stages: bubblewrap makes the namespaces and mounts, cell-join finishes the view from outside,
-// and cell-init adds the filters. No untrusted code runs before all three have succeeded.
+// Builds a cell in four stages: bubblewrap makes the namespaces, the monitor fills the new root, cell-join finishes the
+// view from outside, and cell-init adds the filters. No untrusted code runs before all four have succeeded.
 import { writeFileSync } from "node:fs";
 import { CellwardError, messageOf } from "../../broker/protocol/errors.js";
 import { visiblePath } from "../../broker/protocol/visible.js";
@@ -10,9 +10,9 @@ import { Owner } from "../../native/binding/owner.js";
 import { Process } from "../../native/binding/process.js";
 import { identityOf, statusOf } from "../../native/binding/status.js";
 import { finishingSteps } from "../plan/join-steps.js";
-import { layOut, type Layout, type Tree } from "../plan/layout.js";
+import { checkPlace, layOut, stagedTops, type Layout, type Tree } from "../plan/layout.js";
 import { controllersFor, rlimitSteps } from "../plan/limits.js";
-import type { CellSpec, LateMounts, SpawnedCell } from "../plan/spec.js";
+import type { CellContents, CellFrame, CellSpec, LateMounts, Mount, SpawnedCell } from "../plan/spec.js";
 import { encodeSteps } from "../plan/steps.js";
 import { startBubblewrap } from "./bubblewrap.js";
 import { requireSeccomp } from "./features.js";
@@ -20,6 +20,7 @@ import { initSteps } from "./init-steps.js";
 import { Namespaces } from "./namespaces.js";
 import { descriptorOf } from "./native-program.js";
 import { plant, plantMountPoint, plantPreamble, removeStaleLink, restoreAccess } from "./plant.js";
+import { buildSkeleton } from "./skeleton.js";
 import { superviseCell } from "./supervise.js";
 import { usageOf } from "./usage.js";
 
@@ -53,33 +54,40 @@ function fetchListener(init: Process, fd: number): Descriptor {
   }
 }
 
-async function build(spec: CellSpec): Promise<SpawnedCell> {
+function treeOf({ source, ...mount }: Mount): Tree {
+  const tree = { ...mount, source: { path: racyPathOf(source), ...statusOf(source) } };
+  checkPlace(tree);
+  return tree;
+}
+
+async function build(frame: CellFrame, contents: () => CellContents | Promise<CellContents>): Promise<SpawnedCell> {
   requireSeccomp();
   const asRoot = process.getuid?.() === 0;
-  const trees = spec.mounts.map(({ source, ...mount }) => ({
-    ...mount,
-    source: { path: racyPathOf(source), ...statusOf(source) },
-  }));
-  const layout = layOut(trees, spec);
-  for (const folder of [spec.home, spec.tmp]) if (folder) restoreAccess(folder);
+  const trees = frame.mounts.map(treeOf);
+  for (const folder of [frame.home, frame.tmp]) if (folder) restoreAccess(folder);
 
   using groupOwner = new Owner();
-  const controllers = controllersFor(spec.limits);
+  const controllers = controllersFor(frame.limits);
   const groups =
     controllers.length > 0
-      ? groupOwner.own(new (await import("./cgroups.js")).ControlGroups(spec.sharedGroups))
+      ? groupOwner.own(new (await import("./cgroups.js")).ControlGroups(frame.sharedGroups))
       : undefined;
-  for (const controller of controllers) groups?.limit(controller, spec.limits);
-  const rlimits = rlimitSteps(spec.limits, groups?.controllers ?? [], asRoot);
+  for (const controller of controllers) groups?.limit(controller, frame.limits);
+  const rlimits = rlimitSteps(frame.limits, groups?.controllers ?? [], asRoot);
 
   using plan = memoryFile();
   using owner = new Owner();
-  const sandbox = owner.own(startBubblewrap(spec, layout, plan));
+  const sandbox = owner.own(startBubblewrap(frame, trees, plan));
   const heldUntilExit = groupOwner.move();
   const gone = sandbox.process.ended.then(() => {
     using _released = heldUntilExit;
-    for (const text of groups?.limitsMet() ?? []) spec.onLimitMet?.(text);
+    for (const text of groups?.limitsMet() ?? []) frame.onLimitMet?.(text);
   });
+  const spec = { ...(await contents()), ...frame };
+  const programs = (spec.programs ?? []).map(treeOf);
+  const [misplaced] = stagedTops(programs);
+  if (misplaced) throw new CellwardError("invalid", `no program can be mounted in ${visiblePath(misplaced)}`);
+  const layout = layOut([...trees, ...programs], spec);
   writeFileSync(plan.fd, encodeSteps(initSteps(spec, rlimits)));
   sandbox.channel.send("prepare");
 
@@ -91,6 +99,7 @@ async function build(spec: CellSpec): Promise<SpawnedCell> {
 
   // When the machine runs out of memory, the kernel is to pick a cell and not the monitor.
   unless(["EACCES", "EPERM", "EROFS"], () => writeFileSync(`/proc/${init.racyPid()}/oom_score_adj`, OOM_SCORE));
+  buildSkeleton(root, layout);
   populatePrivatePlaces(root, layout, spec);
   const { descriptors: listeners, missed } = await namespaces.join(finishingSteps(layout, spec, asRoot));
   for (const listener of listeners) owner.own(listener);
@@ -125,9 +134,12 @@ async function build(spec: CellSpec): Promise<SpawnedCell> {
   };
 }
 
-export async function spawnCell(spec: CellSpec): Promise<SpawnedCell> {
+/** `contents` is called once bubblewrap is at work. Without it, `frame` is the whole spec. */
+export function spawnCell(spec: CellSpec): Promise<SpawnedCell>;
+export function spawnCell(frame: CellFrame, contents: () => Promise<CellContents>): Promise<SpawnedCell>;
+export async function spawnCell(frame: CellFrame, contents?: () => Promise<CellContents>): Promise<SpawnedCell> {
   try {
-    return await build(spec);
+    return await build(frame, contents ?? (() => frame as CellSpec));
   } catch (error) {
     const [{ diagnose }, { examineHost }] = await Promise.all([
       import("../doctor/diagnose.js"),

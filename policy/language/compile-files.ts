@@ -46,6 +46,7 @@ const recent = new Map<string, FileRules>();
 
 /** A protection can also end a name in `[!x]*`: anything that does not go on with that letter. */
 function protectedSegment(name: string): Segment {
+  if (!name.endsWith("]*")) return segmentOf(name, true);
   const [, start, letter] = /^(\w*)\[!(\w)\]\*$/.exec(name) ?? [];
   if (start === undefined) return segmentOf(name, true);
   return { kind: "wildcard", text: name, parts: [...start, (next) => next !== letter, "*"] };
@@ -53,18 +54,17 @@ function protectedSegment(name: string): Segment {
 
 /** `list` is separated by white space. */
 export function patternsIn(list: string): Pattern[] {
-  return list
-    .split(/\s+/)
-    .filter((text) => text !== "")
-    .flatMap(expandBraces)
-    .map((text) => text.split("/").map(protectedSegment));
+  const patterns = [];
+  for (const written of list.match(/\S+/g) ?? [])
+    for (const text of expandBraces(written)) patterns.push(text.split("/").map(protectedSegment));
+  return patterns;
 }
 
 export function withCopies(pattern: Pattern): Pattern[] {
   const name = pattern.at(-1);
-  return name && name.kind !== "any-depth"
-    ? [pattern, [...pattern.slice(0, -1), { ...name, copies: originalNames }]]
-    : [pattern];
+  if (!name || name.kind === "any-depth") return [pattern];
+  const { kind, text, parts, anyCase } = name;
+  return [pattern, pattern.with(-1, { kind, text, parts, anyCase, copies: originalNames })];
 }
 
 function protectionRule(protection: string): RuleRef {
@@ -83,7 +83,7 @@ export function protections(): RuleGroup[] {
     const rule = protectionRule(protection);
     const each = (list: string, fileRule: FileRule, tail: Pattern = []): RuleGroup => {
       const patterns = entry.action === "hide" ? patternsIn(list).flatMap(withCopies) : patternsIn(list);
-      return [patterns.map((pattern) => pattern.concat(tail)), fileRule];
+      return [tail.length > 0 ? patterns.map((pattern) => pattern.concat(tail)) : patterns, fileRule];
     };
     const exceptions = each(entry.except ?? "", { lifts: protection });
     if (entry.action === "hide")

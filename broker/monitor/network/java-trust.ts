@@ -1,11 +1,12 @@
 // Java reads no variable for its roots but JAVA_TOOL_OPTIONS, which it announces at each start. So each JDK that a cell
 // is shown gets another `cacerts` mounted over its own.
 import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
 import type { GeneratedFile } from "../../../cell-launcher/plan/spec.js";
 import { JDK_FOLDERS } from "../../../cell-launcher/plan/system-view.js";
 import { namesIn } from "../../../cell-launcher/spawn/runtime/exposure.js";
 import { unless } from "../../../native/binding/errno.js";
-import { baseName, joinPath, parentPath, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
+import { baseName, joinPath, parentPath, pathBytes, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
 import { UNRESOLVED } from "../../protocol/search-path.js";
 import type { Cell } from "../context.js";
 import { resolveFile } from "../files/resolve.js";
@@ -27,7 +28,8 @@ const JKS = {
 
 /** A file in a writable grant is left alone: git would take its cover for the user's data. */
 function shownFile({ view, policy }: Cell, name: string): RawPath | undefined {
-  if (!name.startsWith("/")) return undefined;
+  // Most are absent, and one call tells that.
+  if (!name.startsWith("/") || !existsSync(pathBytes(name as RawPath))) return undefined;
   using file = unless(UNRESOLVED, () => resolveFile(view, name as RawPath, { follow: true }));
   return file?.status?.type === "file" && !policy.writable.includes(file.path) ? file.path : undefined;
 }

@@ -46,20 +46,25 @@ function hashedFilesIn(folder: string): string[] {
   return names.filter((name) => /^[\da-f]{8}\.\d+$/.test(name)).map((name) => path.join(folder, name));
 }
 
-/** The system's roots, and those that the policy, the caller's usual variables or their tools' settings add. */
+/**
+ * The system's roots, and those that the policy, the caller's usual variables or their tools' settings add. `system` is
+ * empty if `added` holds it all.
+ */
 export async function readRoots({ policy, run }: Cell, fromSettings = ""): Promise<{ system: string; added: string }> {
   const { callerEnv } = run;
-  const read = (file = ""): string => certificatesIn(unless(UNREADABLE, () => readFileSync(file, "latin1")) ?? "");
+  const read = (file?: string): string =>
+    file ? certificatesIn(unless(UNREADABLE, () => readFileSync(file, "latin1")) ?? "") : "";
   const bundles = new Set([
     ...CALLERS_BUNDLES.map((name) => callerEnv[name]),
     ...(callerEnv.SSL_CERT_DIR?.split(":").flatMap(hashedFilesIn) ?? []),
     SYSTEM_BUNDLES.find((file) => existsSync(file)),
   ]);
-  const system = [...bundles].map((file) => read(file)).join("");
-  return {
-    system: system || `${(await import("node:tls")).rootCertificates.join("\n")}\n`,
-    added: read(callerEnv.NODE_EXTRA_CA_CERTS) + fromSettings + policy.network.ca.map(readPolicyCertificates).join(""),
-  };
+  // Variables and settings often name the system's own bundle, or a copy of it.
+  const system = [...new Set([...bundles].map((file) => read(file)))].join("");
+  const added =
+    read(callerEnv.NODE_EXTRA_CA_CERTS) + fromSettings + policy.network.ca.map(readPolicyCertificates).join("");
+  if (system === "") return { system: `${(await import("node:tls")).rootCertificates.join("\n")}\n`, added };
+  return { system: added.includes(system) ? "" : system, added };
 }
 
 /** The authority's key and certificate as PEM, made on first use. */

@@ -84,7 +84,8 @@ export class Copies {
   /** The certificates that the user's tools trust, as PEM. */
   certificates(): string {
     const files = [...this.#certificateFiles].map((name) => this.read(name));
-    return files.map((found) => (found.is === "file" ? certificatesIn(found.content.toString("latin1")) : "")).join("");
+    const texts = new Set(files.map((found) => (found.is === "file" ? found.content.toString("latin1") : "")));
+    return [...texts].map(certificatesIn).join("");
   }
 
   put(at: RawPath, content: Uint8Array | string, executable = false): RawPath {
