@@ -15,7 +15,7 @@ export function pathBytes(path: RawPath): Buffer {
 
 /** Lossy for invalid UTF-8: for people and for interfaces that take text, never for a decision. */
 export function pathText(path: RawPath): string {
-  return pathBytes(path).toString();
+  return /[\x80-\uffff]/.test(path) ? pathBytes(path).toString() : path;
 }
 
 /** `relative` is a RawPath or an ASCII literal. Nothing is normalised: `..` has no meaning without the file system. */

@@ -1,5 +1,6 @@
 // How much each byte of a value tells about it. Only the parts that nobody could guess make a window a witness.
 import { publicPlaces } from "./key-structure.js";
+import { matchesIn } from "./matches.js";
 
 const URL_PARTS = /^([a-z][\w+.:-]*:\/\/)(?:([^:/@\s]*)(?::(\S*))?@)?([^/?#\s]*)/i;
 const PUBLIC_TEXT = [
@@ -10,6 +11,7 @@ const PUBLIC_TEXT = [
   /T3BlbkFJ|AgEIcHlwaS5vcmc/g,
 ];
 const WORD = /[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])/g;
+const TOKEN = /[a-z\d]+/gi;
 const WORD_BITS = 2;
 
 export function isWord(letters: string): boolean {
@@ -18,39 +20,47 @@ export function isWord(letters: string): boolean {
 
 /** The password of a URL, as it is written there. */
 export function urlPassword(value: string): string | undefined {
+  if (!value.includes("@")) return undefined;
   const [, , user, password] = URL_PARTS.exec(value) ?? [];
   return password ?? (user !== undefined && user.length >= 16 ? user : undefined);
 }
 
-function weighToken(token: string, bits: Float32Array): void {
-  bits.fill(/^\d+$/.test(token) ? 3.3 : /^[\da-f]+$/i.test(token) ? 4 : 5);
-  const words = [...token.matchAll(WORD)].filter(([letters]) => isWord(letters));
+const lettersIn = (words: readonly RegExpExecArray[]): number => words.reduce((sum, word) => sum + word[0].length, 0);
+
+/** `start` is the token's place in `bits`. */
+function weighToken(token: string, bits: Float32Array, start: number): void {
+  bits.fill(/^\d+$/.test(token) ? 3.3 : /^[\da-f]+$/i.test(token) ? 4 : 5, start, start + token.length);
   // Random text holds a few letters that look like a word, but seldom consists of them.
-  if (words.reduce((sum, [letters]) => sum + letters.length, 0) >= token.length * 0.7)
-    for (const word of words) bits.fill(WORD_BITS, word.index, word.index + word[0].length);
+  const enough = token.length * 0.7;
+  const candidates = matchesIn(token, WORD);
+  const words = lettersIn(candidates) >= enough ? candidates.filter((word) => isWord(word[0])) : [];
+  if (lettersIn(words) >= enough)
+    for (const word of words) bits.fill(WORD_BITS, start + word.index, start + word.index + word[0].length);
   // Repeats and counting, as in 00000 or abcde.
   for (let at = 1, run = 0; at < token.length; at++) {
     const step = token.charCodeAt(at) - token.charCodeAt(at - 1);
     run = step === 0 || step === 1 ? run + 1 : 0;
-    if (run >= 4) bits.fill(0.25, at - 3, at + 1);
+    if (run >= 4) bits.fill(0.25, start + at - 3, start + at + 1);
   }
 }
 
 /** An estimate in bits for each byte. `value` has one character a byte. */
 export function strength(value: string): Float32Array {
   const bits = new Float32Array(value.length);
-  for (const { 0: token, index } of value.matchAll(/[a-z\d]+/gi))
-    weighToken(token, bits.subarray(index, index + token.length));
+  for (const token of matchesIn(value, TOKEN)) weighToken(token[0], bits, token.index);
   for (const pattern of PUBLIC_TEXT)
-    for (const { 0: text, index } of value.matchAll(pattern)) bits.fill(0, index, index + text.length);
-  const [address, scheme = "", user = "", password, host = ""] = URL_PARTS.exec(value) ?? [];
-  if (address !== undefined) {
-    bits.fill(0, 0, scheme.length + (password === undefined && urlPassword(value) ? 0 : user.length));
-    bits.fill(0, address.length - host.length, address.length);
-    for (let at = address.length; at < bits.length; at++) if (bits[at] === WORD_BITS) bits[at] = 0;
-  }
-  for (const place of publicPlaces(value)) bits[place] = 0;
+    for (const text of matchesIn(value, pattern)) bits.fill(0, text.index, text.index + text[0].length);
+  if (value.includes("://")) discountUrl(value, bits);
+  if (value.includes("PRIVATE KEY")) for (const place of publicPlaces(value)) bits[place] = 0;
   return bits;
+}
+
+function discountUrl(value: string, bits: Float32Array): void {
+  const [address, scheme = "", user = "", password, host = ""] = URL_PARTS.exec(value) ?? [];
+  if (address === undefined) return;
+  bits.fill(0, 0, scheme.length + (password === undefined && urlPassword(value) ? 0 : user.length));
+  bits.fill(0, address.length - host.length, address.length);
+  for (let at = address.length; at < bits.length; at++) if (bits[at] === WORD_BITS) bits[at] = 0;
 }
 
 export function sum(bits: Float32Array, from = 0, to = bits.length): number {

@@ -3,7 +3,7 @@ import path from "node:path";
 import * as z from "zod";
 import type { Run } from "../../monitor/context.js";
 import type { ProxySession } from "../../monitor/proxy/session.js";
-import { randomCanary } from "../../monitor/secrets/witness.js";
+import { randomCanary } from "../../monitor/secrets/canaries.js";
 import type { BaitMatch } from "../../protocol/proxy/servers.js";
 import type { Witness } from "./report.js";
 

@@ -4,7 +4,7 @@ import { isPlainWord, urlPassword } from "../../../policy/secrets/strength.js";
 import { WITNESS_LIMITS } from "../../protocol/limits.js";
 import { firstCompressed } from "./compressed.js";
 import { decodedRuns, type Layer, unescaped } from "./encodings.js";
-import { type Match, ValueIndex } from "./value-index.js";
+import { type Match, type NamedValue, ValueIndex } from "./value-index.js";
 
 /** Stands in the marker of compressed data, which may hold any of the values. */
 const COMPRESSED = "compressed";
@@ -19,24 +19,42 @@ function marker(name: string): string {
   return `[redacted:${name.slice(-64).replace(/[^\w./:-]/g, "_")}]`;
 }
 
+/** What is indexed for one watched value. */
+function partsOf(whole: NamedValue): NamedValue | NamedValue[] {
+  const { name, value } = whole;
+  if (!/[@%\\]/.test(value)) return whole;
+  const password = urlPassword(value);
+  // A password such as "postgres" is met everywhere. It counts only with the rest of its URL.
+  return (password === undefined || isPlainWord(password) ? [value] : [value, password]).flatMap((part) => {
+    // A text is also searched with its escapes undone, which changes a value that looks as if it had some.
+    const plain = unescaped(Buffer.from(part, "latin1"))?.bytes.toString("latin1");
+    return (plain === undefined ? [part] : [part, plain]).map((text) => ({ name, value: text }));
+  });
+}
+
 export class Scrubber {
   /** With one character a byte. */
   readonly #values = new Set<string>();
   /** Indexed at the next scrub, so that watching costs nearly nothing. */
-  readonly #waiting: { readonly name: string; readonly value: string }[] = [];
+  readonly #waiting: NamedValue[] = [];
   readonly #index = new ValueIndex();
 
   /** A value that is already watched keeps its first name. */
   watch(source: Source): void {
-    const value = Buffer.from(source.value).toString("latin1", 0, WITNESS_LIMITS.valueBytes);
+    this.watchBytes(source.name, Buffer.from(source.value).toString("latin1"));
+  }
+
+  /** The same, for a value that has one character a byte. */
+  watchBytes(name: string, whole: string): void {
+    const value = whole.slice(0, WITNESS_LIMITS.valueBytes);
     if (value === "" || this.#values.has(value)) return;
     this.#values.add(value);
-    this.#waiting.push({ name: source.name, value });
+    this.#waiting.push({ name, value });
   }
 
   scrub(text: string): string {
     if (this.#values.size === 0) return text;
-    for (const { name, value } of this.#waiting.splice(0)) this.#add(name, value);
+    if (this.#waiting.length > 0) this.#index.add(this.#waiting.splice(0).flatMap(partsOf));
     const bytes = Buffer.from(text);
     const matches = this.#find(bytes, true);
     if (matches.length === 0) return text;
@@ -51,18 +69,6 @@ export class Scrubber {
       previous = name;
     }
     return result + bytes.toString("utf8", done);
-  }
-
-  #add(name: string, value: string): void {
-    const password = urlPassword(value);
-    // A password such as "postgres" is met everywhere. It counts only with the rest of its URL.
-    for (const part of password === undefined || isPlainWord(password) ? [value] : [value, password]) {
-      const bytes = Buffer.from(part, "latin1");
-      this.#index.add(name, bytes);
-      // A text is also searched with its escapes undone, which changes a value that looks as if it had some.
-      const plain = unescaped(bytes);
-      if (plain) this.#index.add(name, plain.bytes);
-    }
   }
 
   /** The index knows each value in every encoding, so decoding once finds one encoding inside another. */

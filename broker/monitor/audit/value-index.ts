@@ -1,27 +1,27 @@
-// Finds watched values, and strong parts of them, in a text. Both are reduced to their letters and digits in one case
-// ("symbols"), so that case, separators and the zero bytes of UTF-16 make no difference.
+// Finds watched values, and strong parts of them, in a text. Both are compared by their symbols (spellings.ts).
 import { strength, sum } from "../../../policy/secrets/strength.js";
 import { WITNESS_LIMITS } from "../../protocol/limits.js";
-import { ENCODINGS, type Encoding, isAlphanumeric } from "./encodings.js";
+import { isAlphanumeric } from "./encodings.js";
+import { KeyTable } from "./key-table.js";
+import { type Form, FORMS, LETTER, ROT13, spell, SYMBOLS } from "./spellings.js";
 
 /** The symbols in a key of the index. A value that is not weak has at least this many. */
 const KEY_SYMBOLS = 8;
 /** A strong part has 12 symbols or more, so it holds one of the keys that are taken at this distance. */
 const KEY_STRIDE = 4;
-/** The bit in which a letter's symbol differs from that of its ROT13. Keys leave it out. */
-const ROT13 = 0x40;
-const LETTER = 0x20;
-
-const SYMBOLS = Uint8Array.from({ length: 256 }, (_, byte) => {
-  if (!isAlphanumeric(byte)) return 0;
-  const letter = (byte | 0x20) - 0x61;
-  return letter < 0 ? byte - 0x20 : LETTER | (letter % 13) | (letter < 13 ? 0 : ROT13);
-});
+/** All the forms of a value together have no more keys than this for each of its bytes. */
+const KEYS_PER_BYTE = FORMS.reduce((keys, form) => keys + 8 / form.bits / strideOf(form), 0);
 
 export interface Match {
   readonly name: string;
   readonly start: number;
   readonly end: number;
+}
+
+export interface NamedValue {
+  readonly name: string;
+  /** With one character a byte. */
+  readonly value: string;
 }
 
 interface Value {
@@ -31,16 +31,10 @@ interface Value {
   strength?: { readonly bits: Float32Array; readonly isWeak: boolean };
 }
 
-/** A value as it is, or in an encoding whose first whole digit starts after `skipBits`. */
+/** A value in one form. It is made only once a text has had one of its keys: most are never met. */
 interface Spelling {
   readonly value: Value;
-  readonly encoding: Encoding | undefined;
-  readonly skipBits: number;
-  /** Kept only once a text has had one of its keys. Most spellings are never met. */
-  spelled?: Spelled;
-}
-
-interface Spelled {
+  readonly form: Form;
   readonly symbols: Uint8Array;
   /** For each symbol, the bit of the value at which it starts. */
   readonly starts: Uint32Array;
@@ -51,31 +45,15 @@ function nextKey(key: number, symbol: number): number {
   return ((key << 4) + (symbol & 0x1f)) | 0;
 }
 
-function roomFor(valueBytes: number): Spelled {
-  return { symbols: new Uint8Array(2 * valueBytes), starts: new Uint32Array(2 * valueBytes) };
+/** Hex and Base32 take 18 symbols or more for a strong part. */
+function strideOf({ bits }: Form): number {
+  return bits < 6 ? 2 * KEY_STRIDE : KEY_STRIDE;
 }
 
-/** Returns the number of symbols. */
-function spell({ value: { bytes }, encoding, skipBits }: Spelling, { symbols, starts }: Spelled): number {
-  const width = encoding?.bits ?? 8;
-  const alphabet = encoding?.alphabet;
-  const lastBit = bytes.length * 8 - width;
-  let count = 0;
-  for (let bit = skipBits; bit <= lastBit; bit += width) {
-    const pair = ((bytes[bit >> 3] ?? 0) << 8) | (bytes[(bit + width - 1) >> 3] ?? 0);
-    const digit = (pair >> (16 - width - (bit & 7))) & ((1 << width) - 1);
-    const symbol = SYMBOLS[alphabet ? (alphabet[digit] ?? 0) : digit];
-    if (!symbol) continue;
-    starts[count] = bit;
-    symbols[count++] = symbol;
-  }
-  return count;
-}
-
-function spelledOut(spelling: Spelling): Spelled {
-  if (spelling.spelled) return spelling.spelled;
-  const room = roomFor(spelling.value.bytes.length);
-  return (spelling.spelled = { symbols: room.symbols.subarray(0, spell(spelling, room)), starts: room.starts });
+function spellingOf(value: Value, form: Form): Spelling {
+  const { length } = value.bytes;
+  const [symbols, starts] = [new Uint8Array(2 * length), new Uint32Array(2 * length)];
+  return { value, form, symbols: symbols.subarray(0, spell(value.bytes, length, form, symbols, starts)), starts };
 }
 
 function strengthOf(value: Value): NonNullable<Value["strength"]> {
@@ -86,8 +64,8 @@ function strengthOf(value: Value): NonNullable<Value["strength"]> {
 
 /** How much the symbols `from` to `to` of a spelling tell about its value. */
 function bitsIn(spelling: Spelling, from: number, to: number): number {
-  const { starts } = spelledOut(spelling);
-  const endBit = (starts[to - 1] ?? 0) + (spelling.encoding?.bits ?? 8);
+  const { starts } = spelling;
+  const endBit = (starts[to - 1] ?? 0) + spelling.form.bits;
   return sum(strengthOf(spelling.value).bits, (starts[from] ?? 0) >> 3, (endBit + 7) >> 3);
 }
 
@@ -98,25 +76,32 @@ function standsAlone(text: Buffer, start: number, end: number): boolean {
 export class ValueIndex {
   /** Values with too few symbols for a key. */
   readonly #short: Value[] = [];
-  readonly #spellings: Spelling[] = [];
-  /** A chained hash table. An entry is four words: key, spelling, the key's last symbol in it, next entry. */
-  #entries = new Int32Array(1024);
-  #used = 4;
-  /** The entries from here on are not in their buckets yet. */
-  #linked = 4;
-  #buckets = new Int32Array(1024);
-  readonly #scratch = roomFor(WITNESS_LIMITS.valueBytes);
+  readonly #added: NamedValue[] = [];
+  readonly #keys = new KeyTable();
+  /** The first entry of each spelling. Spellings are numbered by value, and within that by form. */
+  readonly #firstEntries: number[] = [];
+  /** Those that a text has met, by their numbers. */
+  readonly #values = new Map<number, Value>();
+  readonly #spellings = new Map<number, Spelling>();
+  readonly #bytes = Buffer.allocUnsafeSlow(WITNESS_LIMITS.valueBytes);
+  readonly #symbols = new Uint8Array(2 * WITNESS_LIMITS.valueBytes);
 
-  add(name: string, bytes: Buffer): void {
-    const value = { name, bytes };
-    if (!this.#addSpelling(value, undefined, 0)) this.#short.push(value);
-    for (const encoding of ENCODINGS)
-      for (let skipBits = 0; skipBits < encoding.bits; skipBits += encoding.stepBits)
-        this.#addSpelling(value, encoding, skipBits);
+  add(values: readonly NamedValue[]): void {
+    this.#keys.reserve(Math.ceil(values.reduce((bytes, { value }) => bytes + value.length, 0) * KEYS_PER_BYTE));
+    for (const named of values) {
+      const { name, value } = named;
+      this.#added.push(named);
+      const length = this.#bytes.write(value, "latin1");
+      for (const form of FORMS) {
+        const hasKey = this.#addKeys(length, form);
+        if (!hasKey && form === FORMS[0]) this.#short.push({ name, bytes: Buffer.from(value, "latin1") });
+      }
+    }
+    // A value that repeats itself would otherwise be compared once for each repetition.
+    this.#keys.link(this.#firstEntries);
   }
 
   find(text: Buffer): Match[] {
-    this.#link();
     const matches: Match[] = [];
     for (const { name, bytes } of this.#short)
       for (let start = -1; (start = text.indexOf(bytes, start + 1)) >= 0;)
@@ -134,87 +119,66 @@ export class ValueIndex {
     return matches;
   }
 
-  #addSpelling(value: Value, encoding: Encoding | undefined, skipBits: number): boolean {
-    const spelling: Spelling = { value, encoding, skipBits };
-    const { symbols } = this.#scratch;
-    const count = spell(spelling, this.#scratch);
-    if (count < KEY_SYMBOLS) return false;
-    const id = this.#spellings.push(spelling) - 1;
-    // Hex and Base32 take 18 symbols or more for a strong part.
-    const stride = encoding && encoding.bits < 6 ? 2 * KEY_STRIDE : KEY_STRIDE;
+  /** Of the value in `#bytes`. Returns false if it is too short for a key. */
+  #addKeys(length: number, form: Form): boolean {
+    const keys = this.#keys;
+    const symbols = this.#symbols;
+    const count = spell(this.#bytes, length, form, symbols);
+    const stride = strideOf(form);
+    this.#firstEntries.push(keys.end);
     for (let at = 0, key = 0, last = KEY_SYMBOLS - 1; last < count; last += stride) {
-      while (at <= last) key = nextKey(key, symbols[at++] ?? 0);
-      this.#append(key, id, last);
+      while (at <= last) key = nextKey(key, symbols[at++] as number);
+      keys.add(key);
     }
-    return true;
+    return count >= KEY_SYMBOLS;
   }
 
-  #bucketOf(key: number): number {
-    return Math.imul(key, 0x9e3779b1) >>> (Math.clz32(this.#buckets.length) + 1);
+  /** The last spelling that starts at or before the entry. One with no key starts where the next does. */
+  #spellingNumberOf(entry: number): number {
+    let low = 0;
+    for (let high = this.#firstEntries.length; high - low > 1;) {
+      const middle = (low + high) >>> 1;
+      if ((this.#firstEntries[middle] as number) <= entry) low = middle;
+      else high = middle;
+    }
+    return low;
   }
 
-  #append(key: number, spelling: number, last: number): void {
-    if (this.#used === this.#entries.length) {
-      const larger = new Int32Array(this.#used * 2);
-      larger.set(this.#entries);
-      this.#entries = larger;
-    }
-    this.#entries[this.#used] = key;
-    this.#entries[this.#used + 1] = spelling;
-    this.#entries[this.#used + 2] = last;
-    this.#used += 4;
-  }
-
-  #link(): void {
-    const entries = this.#entries;
-    if (this.#buckets.length < entries.length / 2) {
-      this.#buckets = new Int32Array(entries.length / 2);
-      this.#linked = 4;
-    }
-    for (let entry = this.#linked; entry < this.#used; entry += 4) {
-      const bucket = this.#bucketOf(entries[entry] ?? 0);
-      const head = this.#buckets[bucket] ?? 0;
-      // A value that repeats itself would otherwise be compared once for each repetition.
-      if (head !== 0 && entries[head] === entries[entry] && entries[head + 1] === entries[entry + 1]) continue;
-      entries[entry + 3] = head;
-      this.#buckets[bucket] = entry;
-    }
-    this.#linked = this.#used;
-  }
-
-  #unlink(bucket: number, entry: number): void {
-    const entries = this.#entries;
-    let before = this.#buckets[bucket] ?? 0;
-    if (before === entry) this.#buckets[bucket] = entries[entry + 3] ?? 0;
-    else {
-      while (entries[before + 3] !== entry) before = entries[before + 3] ?? 0;
-      entries[before + 3] = entries[entry + 3] ?? 0;
-    }
+  #spellingAt(number: number): Spelling {
+    const known = this.#spellings.get(number);
+    if (known) return known;
+    const index = Math.floor(number / FORMS.length);
+    const { name, value: text } = this.#added[index] as NamedValue;
+    const value = this.#values.get(index) ?? { name, bytes: Buffer.from(text, "latin1") };
+    const spelling = spellingOf(value, FORMS[number % FORMS.length] as Form);
+    this.#values.set(index, value);
+    this.#spellings.set(number, spelling);
+    return spelling;
   }
 
   /** `places` has the offset in `text` of each of `symbols`. */
   #search(text: Buffer, symbols: readonly number[], places: readonly number[], matches: Match[]): void {
-    const entries = this.#entries;
+    const keys = this.#keys;
     /** Where each spelling's last match ended. Without it, each key of a long match would compare all of it again. */
     let matchedTo: Map<Spelling, number> | undefined;
     for (let at = 0, key = 0; at < symbols.length; at++) {
       key = nextKey(key, symbols[at] ?? 0);
-      const bucket = this.#bucketOf(key);
-      for (let entry = this.#buckets[bucket] ?? 0; entry !== 0; entry = entries[entry + 3] ?? 0) {
-        if (entries[entry] !== key) continue;
-        const spelling = this.#spellings[entries[entry + 1] ?? 0] as Spelling;
-        const last = entries[entry + 2] ?? 0;
+      for (let entry = keys.after(0, key); entry !== 0; entry = keys.after(entry, key)) {
+        const number = this.#spellingNumberOf(entry);
+        const spelling = this.#spellingAt(number);
+        /** The key's last symbol in the spelling. */
+        const last = KEY_SYMBOLS - 1 + (entry - (this.#firstEntries[number] as number)) * strideOf(spelling.form);
         if (at < (matchedTo?.get(spelling) ?? 0)) continue;
         // A key without strength, as in a vendor's prefix, is shared by many values. It is dropped when first met.
         const isUseless =
           bitsIn(spelling, last + 1 - KEY_SYMBOLS, last + 1) === 0 && !strengthOf(spelling.value).isWeak;
         if (isUseless) {
-          this.#unlink(bucket, entry);
+          keys.unlink(entry);
           continue;
         }
         const shift = at - last;
         for (const rotation of [0, ROT13]) {
-          const [from, to] = commonStretch(spelledOut(spelling).symbols, symbols, shift, last, rotation);
+          const [from, to] = commonStretch(spelling.symbols, symbols, shift, last, rotation);
           if (to - from < KEY_SYMBOLS) continue;
           const match = judge(spelling, from, to, text, places[from + shift] ?? 0, places[to - 1 + shift] ?? 0);
           if (!match) continue;
@@ -256,7 +220,7 @@ function judge(
 ): Match | undefined {
   const { name, bytes } = spelling.value;
   const { isWeak } = strengthOf(spelling.value);
-  const { symbols, starts } = spelledOut(spelling);
+  const { symbols, starts } = spelling;
   const isWhole = to - from === symbols.length;
   // A value that stands as written is covered with the punctuation at its ends.
   const start = first - ((starts[from] ?? 0) >> 3);

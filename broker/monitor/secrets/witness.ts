@@ -1,6 +1,5 @@
 // The monitor's side of the witness detector. It knows the watched values, keeps them out of the log, and records
 // findings. The search itself, with its C and its decompression, runs in the proxy.
-import { randomBytes } from "node:crypto";
 import type { Policy } from "../../../policy/model/policy.js";
 import { CellwardError } from "../../protocol/errors.js";
 import { WITNESS_LIMITS } from "../../protocol/limits.js";
@@ -9,6 +8,7 @@ import { Scrubber } from "../audit/scrubber.js";
 import type { ProxySession, RunProxy } from "../proxy/session.js";
 import type { Refusal } from "../refusal.js";
 import type { RemedySite } from "../remedy/site.js";
+import { CanarySupply } from "./canaries.js";
 import { interpret, type WitnessEvent } from "./witness-log.js";
 
 export type { Sink, WitnessEvent };
@@ -29,51 +29,51 @@ interface Surroundings {
   onStopped?(): void;
 }
 
-const BASE62 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 const VALUES_PER_MESSAGE = 256;
 const NOTHING = new Uint8Array();
-
-/** Random throughout: a prefix that canaries shared would be a witness for all of them. */
-export function randomCanary(): string {
-  return Array.from(randomBytes(32), (byte) => BASE62[byte % BASE62.length]).join("");
-}
 
 /** Checking redacts or throws, as the policy says. What needs no change is returned itself. */
 export class Witness {
   readonly #scrubber = new Scrubber();
   readonly #canaries = new Map<string, string>();
+  readonly #supply = new CanarySupply();
   /** Kept for each new proxy. */
-  readonly #watched = new Map<string, WatchedValue>();
+  readonly #watched: WatchedValue[] = [];
+  /** The same values, by their placeholder. */
+  readonly #values = new Map<string | undefined, Set<string>>();
   /** By the path of the lent file. */
   readonly #served = new Map<string, readonly ServedValues[]>();
   readonly #localRemedies = new Map<string, string>();
+  readonly #remediesToAdd: { readonly sources: () => readonly Source[]; readonly remedy: () => string }[] = [];
   #session: ProxySession | undefined;
 
   constructor(private readonly run: Surroundings) {}
 
   /** A value that is already watched keeps its first name. */
-  watch({
-    kind,
-    name,
-    value,
-    placeholder,
-    wholeOnly,
-  }: Omit<WatchedValue, "value"> & { value: string | Uint8Array }): void {
-    const bytes = Buffer.from(value).subarray(0, WITNESS_LIMITS.valueBytes);
-    const watched = { kind, name, value: bytes.toString("latin1"), placeholder, wholeOnly };
-    const key = `${placeholder} ${watched.value}`;
-    if (this.#watched.has(key)) return;
-    this.#watched.set(key, watched);
-    this.#scrubber.watch({ kind, name, value: bytes });
+  watch(source: Omit<WatchedValue, "value"> & { value: string | Uint8Array }): void {
+    this.watchBytes({ ...source, value: Buffer.from(source.value).toString("latin1", 0, WITNESS_LIMITS.valueBytes) });
+  }
+
+  /** The same, for a value that has one character a byte. */
+  watchBytes({ kind, name, value: whole, placeholder, wholeOnly }: WatchedValue): void {
+    const value = whole.slice(0, WITNESS_LIMITS.valueBytes);
+    const known = this.#values.get(placeholder) ?? new Set();
+    if (known.has(value)) return;
+    this.#values.set(placeholder, known.add(value));
+    const watched = { kind, name, value, placeholder, wholeOnly };
+    this.#watched.push(watched);
+    this.#scrubber.watchBytes(name, value);
     // Sent at once, so that the proxy has it before any cell can have read it.
     this.#session?.notify("watch", { values: [watched] });
   }
 
   /** Makes and watches a canary. The same name gives the same one throughout the run. */
   plant(name: string): string {
-    const value = this.#canaries.get(name) ?? randomCanary();
+    const known = this.#canaries.get(name);
+    if (known !== undefined) return known;
+    const value = this.#supply.next();
     this.#canaries.set(name, value);
-    this.watch({ kind: "canary", name, value });
+    this.watchBytes({ kind: "canary", name, value });
     return value;
   }
 
@@ -84,9 +84,12 @@ export class Witness {
     this.sendSettings();
   }
 
-  /** What to tell the user if this source is stopped on its way to a service of this machine. */
-  setLocalRemedy({ kind, name }: Source, remedy: string): void {
-    this.#localRemedies.set(`${kind} ${name}`, remedy);
+  /**
+   * What to tell the user if one of these sources is stopped on its way to a service of this machine. Most runs have no
+   * finding, so both are worked out at the first.
+   */
+  setLocalRemedy(sources: () => readonly Source[], remedy: () => string): void {
+    this.#remediesToAdd.push({ sources, remedy });
   }
 
   /** Takes every watched value out of a text for the log or a message. It records nothing and refuses nothing. */
@@ -132,7 +135,7 @@ export class Witness {
   keepInformed(session: ProxySession): void {
     this.#session = session;
     this.sendSettings();
-    const all = [...this.#watched.values()];
+    const all = this.#watched;
     for (let at = 0; at < all.length; at += VALUES_PER_MESSAGE)
       session.notify("watch", { values: all.slice(at, at + VALUES_PER_MESSAGE) });
   }
@@ -161,6 +164,8 @@ export class Witness {
   }
 
   #record(report: Report): (() => Refusal) | undefined {
+    for (const { sources, remedy } of this.#remediesToAdd.splice(0))
+      for (const { kind, name } of sources()) this.#localRemedies.set(`${kind} ${name}`, remedy());
     const sink = { ...report.sink, name: this.scrub(report.sink.name) };
     const source = report.kind === "value" ? `${report.source.kind} ${report.source.name}` : "";
     const { event, refusal } = interpret(

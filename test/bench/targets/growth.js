@@ -1,11 +1,40 @@
 // Each row sets a cost at ten times the usual size against the usual.
 import { randomBytes } from "node:crypto";
 import { startDaemon } from "../../support/daemon.js";
+import { CLIENT } from "../../support/world.js";
 import { webServer } from "../../kernel/egress/servers.js";
 import { cellward, compare, execute, innerTime, makeTree, wholeTime } from "../measure.js";
 
 const times = (count, line) => Array.from({ length: count }, (_, index) => line(index)).join("\n");
 const WRITES = "for i in {1..2000}; do : > src/f$i; done";
+
+/** As a service has it: three secrets of different kinds among plain settings. */
+const dotenv = (index) => `# Settings of service ${index}
+PORT=3000
+LOG_LEVEL=debug
+API_KEY=${randomBytes(20).toString("hex")}
+SESSION_SECRET=${randomBytes(24).toString("base64")}
+DATABASE_URL=postgres://app:${randomBytes(9).toString("base64url")}@localhost:5432/app${index}
+`;
+
+/** Against an empty workspace. A daemon keeps a monitor for one workspace, so each has a world of its own. */
+async function* amongHiddenFiles(newWorld, rounds) {
+  const [empty, repeated, services] = [await newWorld(), await newWorld(), await newWorld()];
+  const tree = makeTree(repeated, "tree", 1000, (index) => `${index}.env`);
+  for (let index = 0; index < 1000; index++) services.write(`services/${index}/.env`, dotenv(index));
+  for (const how of ["no daemon", "daemon"]) {
+    if (how === "daemon") for (const world of [empty, repeated, services]) await startDaemon(world);
+    const argv = [CLIENT, "run", "--", "true"];
+    const figures = await compare(rounds(9), {
+      empty: wholeTime(empty, argv),
+      repeated: wholeTime(repeated, argv, { cwd: tree }),
+      services: wholeTime(services, argv),
+    });
+    const against = { against: "an empty workspace", theirs: figures.empty, most: 2 };
+    yield { work: `Start among 1,000 hidden files, ${how}`, ours: figures.repeated, ...against };
+    yield { work: "The same, with a `.env` in each of 1,000 folders", ours: figures.services, ...against };
+  }
+}
 
 export default async function* ({ t, newWorld, rounds }) {
   async function tenfold(what, usual, prepare) {
@@ -26,6 +55,7 @@ export default async function* ({ t, newWorld, rounds }) {
   yield await tenfold("Start among N hidden files", 100, (count, world) =>
     start(world, [], { cwd: makeTree(world, "tree", count, (index) => `${index}.env`) }),
   );
+  yield* amongHiddenFiles(newWorld, rounds);
   yield await tenfold("Start under N rules", 100, (count, world) => start(world, rules(world, count)));
   yield await tenfold("2,000 writes under N rules", 100, (count, world) => writes(world, rules(world, count)));
   yield await tenfold("Start with N secrets", 100, (count, world) => {

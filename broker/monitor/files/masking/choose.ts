@@ -113,6 +113,7 @@ function isPlainOption(key: string, value: string): boolean {
  * Masks a URL's password and options. The scheme, user, host and database stay, so that a program can still parse it.
  */
 function inUrl(value: string): Span[] | undefined {
+  if (!value.includes("://")) return undefined;
   const [, scheme, user = "", end = "", query = ""] =
     /^([a-z][\w+]*:\/\/)([\w.-]*:)?\S*@([\w.:,-]+(?:\/[\w.-]*)?)(\?\S*)?$/.exec(value) ?? [];
   if (scheme !== undefined && isKnownSetting("url", user + end)) {
@@ -139,6 +140,7 @@ function isDisabledSetting(comment: string): boolean {
 
 /** A URL whose password is another variable's. */
 function isUrlOfReferences(value: string): boolean {
+  if (!value.includes("}@")) return false;
   const [, start, end = ""] = /^([a-z][\w+]*:\/\/)(?:\$\{\w+\}|[a-z_]*):\$\{\w+\}@([^@?]*)$/.exec(value) ?? [];
   return start !== undefined && isKnownSetting("url", start + end);
 }

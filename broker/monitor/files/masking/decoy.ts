@@ -58,7 +58,8 @@ function maskingOf(copy: RawPath, onlyIf: HideCondition | undefined): Masking | 
   return format ? { format, choice: inSecretsFile } : { format: dotenvFields, choice: inDotenv };
 }
 
-const textOf = (content: Uint8Array): string => Buffer.from(content).toString("latin1");
+const textOf = ({ buffer, byteOffset, length }: Uint8Array): string =>
+  Buffer.from(buffer, byteOffset, length).toString("latin1");
 const decoyOf = (mask: Mask): Decoy => ({ content: Buffer.from(mask.shown, "latin1"), mask });
 /** Removes NUL bytes, so that UTF-16 text can be searched like any other. */
 const searchable = (text: string): string => text.replaceAll("\0", "");
@@ -114,13 +115,14 @@ export function isSettings({ masking }: Mask): boolean {
  */
 export function watchSecrets(witness: Witness, path: RawPath, { mask }: Decoy): void {
   const watch = (label: string, value: string): void =>
-    witness.watch({ kind: "secret", name: sourceName(path, label), value: Buffer.from(value, "latin1") });
+    witness.watchBytes({ kind: "secret", name: sourceName(path, label), value });
   const isEvident = isSettings(mask);
   for (const { name, value, secrets } of mask.fields) {
-    const candidates = isEvident ? secrets : /^\S*$/.test(value) || name ? [value.trim()] : [];
+    const candidates = isEvident ? secrets : name || /^\S*$/.test(value) ? [value.trim()] : [];
+    let watched: string | undefined;
     for (const secret of candidates)
-      if (isWorthWatching(isEvident ? "secret" : name, secret)) watch(name, secret.replaceAll("\\n", "\n"));
-    if (!isEvident) for (const found of secretsIn(searchable(value))) watch(found.name ?? name, found.value);
+      if (isWorthWatching(isEvident ? "secret" : name, secret)) watch(name, (watched = secret.replaceAll("\\n", "\n")));
+    if (!isEvident) for (const found of secretsIn(searchable(value), watched)) watch(found.name ?? name, found.value);
   }
 }
 

@@ -43,11 +43,9 @@ export function parseFields(text: string, format: Format): Field[] | undefined {
   if (text.includes("\0")) return undefined;
   const skipped = text.startsWith(BYTE_ORDER_MARK) ? BYTE_ORDER_MARK.length : 0;
   try {
-    return format(text.slice(skipped)).map((field) => ({
-      ...field,
-      start: field.start + skipped,
-      end: field.end + skipped,
-    }));
+    const fields = format(text.slice(skipped));
+    if (skipped === 0) return fields;
+    return fields.map((field) => ({ ...field, start: field.start + skipped, end: field.end + skipped }));
   } catch {
     return undefined;
   }
@@ -102,7 +100,7 @@ export function maskText(text: string, masking: Masking, standInFor: (label: str
     const name = nameOf(field);
     const replacements = spans.map(([from, to]) => ({ start: from, end: to, by: standInFor(name) }));
     const written = text.slice(start, end);
-    const secrets = spans.map((span) => value.slice(...span));
+    const secrets = spans.map((span) => value.slice(span[0], span[1]));
     const shown = rewritten(field, written, replaceParts(value, replacements));
     fields.push({ name, written, shown, value, secrets, standIns: replacements.map(({ by }) => by) });
     parts.push({ start, end, by: shown });

@@ -1,5 +1,6 @@
 // Tells the settings of a dotenv file that a decoy keeps. Any word could be a password, so a value is kept only if
 // its form shows it to be a setting, or if its name asks for a word and it looks like one.
+import { pathText, type RawPath } from "../../../../native/binding/raw-path.js";
 import { MASK_LIMITS } from "../../../protocol/limits.js";
 import {
   hasSecretName,
@@ -54,34 +55,38 @@ const TEXT = /^[\w .,'&()|-]+!?(?: ?<[\w.+-]+@[\w.-]+>)?$/;
 const CHOSEN_PASSWORD = /^[a-z]{5,}\d+$|^\d{6,}$|^[\w.-]+:(?!\/\/|\d{1,5}$)[^:]+$/i;
 const MOST_RANDOM_BITS = 48;
 
+/** For a value that is no known setting. */
 function isPlainItem(words: string, value: string): boolean {
-  if (isKnownSetting(words, value)) return true;
   const isAboutSecret = hasSecretName(words, value);
   if (isAboutSecret && !DESCRIBES_A_SECRET.test(words)) return false;
   if (!isAboutSecret && PLAIN_FORMS.some((form) => form.test(value))) return true;
-  if (CHOSEN_PASSWORD.test(value) || looksLikePassword(value)) return false;
   const isNamed = isAboutSecret || NAMES_A_CHOICE.test(words);
-  if (value.includes("://")) return isNamed && isKnownSetting("url", value);
+  const isUrl = value.includes("://");
+  const isText = NAMES_TEXT.test(words) && TEXT.test(value);
+  // The form comes first, since weighing a value takes far longer.
+  const hasForm = isUrl ? isNamed : isText || (isNamed ? WORDS : PATH).test(value);
+  if (!hasForm || CHOSEN_PASSWORD.test(value) || looksLikePassword(value)) return false;
+  if (isUrl) return isKnownSetting("url", value);
   if (looksLikeToken(value) || value.split(/[ ,/]/).some((part) => randomBits(part) >= MOST_RANDOM_BITS)) return false;
-  if (NAMES_TEXT.test(words) && TEXT.test(value)) return true;
-  return isNamed ? WORDS.test(value) : PATH.test(value) && randomBits(value) < MOST_RANDOM_BITS;
+  return isText || isNamed || randomBits(value) < MOST_RANDOM_BITS;
 }
 
 /** `name` and `written` have one character a byte. */
 export function isPlainSetting(name: string, written: string): boolean {
   // Text in any script counts as plain letters.
   const value = written.replace(/[\x80-\xff]+/g, "aaaaa");
-  if (PASSWORD_IN_OTHER_LANGUAGES.test(Buffer.from(name, "latin1").toString())) return value === "";
+  if (PASSWORD_IN_OTHER_LANGUAGES.test(pathText(name as RawPath))) return value === "";
   // A name in another script may say "password", so a number under it may be one.
   if (/[\x80-\xff]/.test(name) && /^\d{4,5}[a-z]*$/i.test(value)) return false;
   // Laravel reads `null` as no password.
   if (value === "null" || isKnownSetting(name, value)) return true;
   if (value.length > MASK_LIMITS.settingBytes) return false;
   const words = snakeCase(name).replace(VARIANT, "");
-  if (isPlainItem(words, value)) return true;
+  if ((words !== snakeCase(name) && isKnownSetting(words, value)) || isPlainItem(words, value)) return true;
+  if (!value.includes(",") && !value.startsWith("[")) return false;
   const items = value.replace(/^\[(.*)\]$/, "$1").split(/, ?/);
-  const isList = (items.length > 1 || value.startsWith("[")) && !hasSecretName(name);
   // A list of numbers may be one of PINs.
-  const isItem = (item: string): boolean => !/^\d{4,}$/.test(item) && isPlainItem(words, item);
-  return isList && items.every((item) => isItem(item.replace(/^(["'])(.*)\1$/, "$2")));
+  const isItem = (item: string): boolean =>
+    !/^\d{4,}$/.test(item) && (isKnownSetting(words, item) || isPlainItem(words, item));
+  return !hasSecretName(name) && items.every((item) => isItem(item.replace(/^(["'])(.*)\1$/, "$2")));
 }

@@ -11,6 +11,6 @@ const VERSION = /^v?\d{1,4}(?:\.\d{1,8}){1,3}(?:[.+-][a-z]{1,10}[.-]?\d{0,4})?$/
 
 /** `name` is in snake case. Both it and the value have to speak of a number, a time or a version. */
 export function isQuantity(name: string, value: string): boolean {
-  const isNumeric = NUMBER.test(value) || DURATION.test(value) || VERSION.test(value);
-  return isNumeric && MEASURES.test(name) && !ENDS_IN_SECRET.test(name);
+  if (!MEASURES.test(name) || ENDS_IN_SECRET.test(name)) return false;
+  return NUMBER.test(value) || DURATION.test(value) || VERSION.test(value);
 }

@@ -1,7 +1,8 @@
 // Heuristics that tell secrets from ordinary settings, by a value's name and by what the value looks like.
 import { keyShapes } from "../../../../policy/secrets/key-shapes.js";
+import { matchesIn } from "../../../../policy/secrets/matches.js";
 import { isStockPassword } from "../../../../policy/secrets/stock-values.js";
-import { isPlainWord, strength, sum, urlPassword } from "../../../../policy/secrets/strength.js";
+import { isPlainWord, strength, urlPassword } from "../../../../policy/secrets/strength.js";
 import { commandPasswords } from "./command-passwords.js";
 import type { Span } from "./formats/field.js";
 import { isQuantity } from "./quantities.js";
@@ -41,6 +42,7 @@ const PRIVATE_KEY =
 const PUBLIC_BLOCK = /-----BEGIN [A-Z0-9 ]+-----[^-]+-----END [A-Z0-9 ]+-----/g;
 
 export function snakeCase(name: string): string {
+  if (/^(?:[A-Z\d_]*|[a-z\d_]*)$/.test(name)) return name.toLowerCase();
   return name
     .replace(/([a-z])([A-Z])/g, "$1_$2")
     .replace(/\W/g, "_")
@@ -71,7 +73,9 @@ export function isEmptyOrReference(value: string): boolean {
 }
 
 export function randomBits(value: string): number {
-  return sum(strength(value).filter((bit) => bit > 3));
+  let total = 0;
+  for (const bits of strength(value)) if (bits > 3) total += bits;
+  return total;
 }
 
 function looksRandom(value: string): boolean {
@@ -92,17 +96,19 @@ export function looksLikeToken(word: string): boolean {
 
 /** For dotenv files, where every value that is not a known setting is treated as a secret. */
 export function isKnownSetting(name: string, value: string): boolean {
-  if (isQuantity(snakeCase(name), value)) return true;
-  if (hasSecretName(name, value)) return /^(?:|true|false|\$\{\w+\})$/i.test(value);
+  const words = snakeCase(name);
+  if (isQuantity(words, value)) return true;
+  if (hasSecretName(words, value)) return /^(?:|true|false|\$\{\w+\})$/i.test(value);
   if (PLAIN_SETTING.test(value) || LOG_LEVELS.test(value)) return true;
+  if (!SETTING_NAME.test(words)) return false;
   // Whatever precedes an @ may be a password or a token, unless it is one word.
   const hasLogin = value.includes("@") && !/^(?:\w+:\/\/[a-z_]+|[\w.+-]+)@[^@]*$/.test(value);
-  // A webhook URL carries its token in the path, and that token may be short.
-  const hasToken = randomBits(/:\/\/[^/]*(.*)/.exec(value)?.[1] ?? "") >= 50;
   // A search path may extend a variable, and Flask's application may be a call.
   const literal = value.replace(/\$\{\w{1,64}\}|(?<![^:])\$[A-Z_]{1,64}(?=[:/]|$)|\(\)$/g, "");
-  const isPlain = /^[\w .,:/@*+-]*$/.test(literal) && !hasLogin && !hasToken && !looksRandom(value);
-  return isPlain && SETTING_NAME.test(snakeCase(name));
+  if (hasLogin || !/^[\w .,:/@*+-]*$/.test(literal)) return false;
+  // A webhook URL carries its token in the path, and that token may be short.
+  const hasToken = randomBits(/:\/\/[^/]*(.*)/.exec(value)?.[1] ?? "") >= 50;
+  return !hasToken && !looksRandom(value);
 }
 
 /**
@@ -153,6 +159,8 @@ function tokensIn(word: string, at: number, isToken: (word: string) => boolean):
  * `random` is false, a word is not a secret merely because it looks random: it may be a hash.
  */
 export function secretSpans(text: string, random: boolean): Span[] {
+  // Most names of settings, and many of their values.
+  if (/^[\w./-]{0,15}$/.test(text)) return [];
   const spans: Span[] = [];
   const add = (match: RegExpExecArray, group: number, isSecret: (value: string) => boolean): void => {
     const value = match[group];
@@ -160,19 +168,23 @@ export function secretSpans(text: string, random: boolean): Span[] {
     if (value && span && !isEmptyOrReference(value) && isSecret(value)) spans.push(span);
   };
   const isToken = (word: string): boolean => (random ? looksLikeToken(word) : keyShapes(word).size > 0);
+  // A pattern is compiled at its first use, so each is tried only on a text that has a part of what it needs.
+  const matches = (pattern: RegExp, mayMatch: boolean): RegExpExecArray[] => (mayMatch ? matchesIn(text, pattern) : []);
+  const hasLogin = text.includes("@") && text.includes(":");
 
-  for (const { 0: key, index } of text.matchAll(PRIVATE_KEY)) spans.push([index, index + key.length]);
-  for (const match of text.matchAll(URL_LOGIN)) {
+  for (const { 0: key, index } of matches(PRIVATE_KEY, text.includes("PRIVATE KEY")))
+    spans.push([index, index + key.length]);
+  for (const match of matches(URL_LOGIN, hasLogin)) {
     add(match, 1, (user) => user.length >= 20 || randomBits(user) >= 40);
     add(match, 2, (password) => password !== "x-oauth-basic");
   }
-  for (const match of text.matchAll(URL_LOGIN_BY_EMAIL)) add(match, 1, () => true);
-  if (text.includes("@"))
-    for (const match of text.matchAll(BARE_LOGIN)) add(match, 1, (password) => !password.includes("://"));
-  for (const match of text.matchAll(ELEMENT)) add(match, 2, () => hasSecretName(match[1] ?? ""));
+  for (const match of matches(URL_LOGIN_BY_EMAIL, hasLogin)) add(match, 1, () => true);
+  for (const match of matches(BARE_LOGIN, hasLogin)) add(match, 1, (password) => !password.includes("://"));
+  for (const match of matches(ELEMENT, text.includes("</"))) add(match, 2, () => hasSecretName(match[1] ?? ""));
   for (const span of commandPasswords(text)) if (!isEmptyOrReference(text.slice(...span))) spans.push(span);
-  for (const match of text.matchAll(AUTH_SCHEME)) add(match, 1, (value) => !isPlainWord(value.replace(/[.:]$/, "")));
-  for (const match of text.matchAll(NAMED)) {
+  for (const match of matches(AUTH_SCHEME, /[ \t]/.test(text)))
+    add(match, 1, (value) => !isPlainWord(value.replace(/[.:]$/, "")));
+  for (const match of matches(NAMED, /[=: \t]/.test(text))) {
     const name = match[1] ?? "";
     const isPassword = /pass(?:w(?:or)?d)?$|pwd$/i.test(name);
     const isSecret = (value: string): boolean =>
@@ -181,11 +193,12 @@ export function secretSpans(text: string, random: boolean): Span[] {
       for (const group of [2, 3, 4])
         add(match, group, (value) => isSecret(value) && !isQuantity(snakeCase(name), value));
   }
-  for (const { 0: word, index } of text.matchAll(LONG_WORD))
+  for (const { 0: word, index } of matches(LONG_WORD, text.length >= 16))
     for (const span of tokensIn(word, index, isToken)) spans.push(span);
   // The host after a login's @ is no part of the password, and a program needs it.
   const logins = new Set(spans.filter(([, end]) => text[end] === "@").map(([start]) => start));
-  if (random) for (const match of text.matchAll(WORD)) if (!logins.has(match.index)) add(match, 1, looksLikePassword);
+  for (const match of matches(WORD, random && /[!@#$]/.test(text)))
+    if (!logins.has(match.index)) add(match, 1, looksLikePassword);
 
   const joined: [number, number][] = [];
   for (const [start, end] of spans.sort((a, b) => a[0] - b[0])) {
@@ -200,18 +213,28 @@ export function secretSpans(text: string, random: boolean): Span[] {
 const ASSIGNMENT =
   /(?<![\w.-])([\w.-]{1,64})(?:["']?[ \t]*[=:](?!\/\/)|(?<=password)[ \t])[ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s,]+))/g;
 
-/** The values worth watching in a secret file of any format, each with its name if it has one. */
-export function* secretsIn(text: string): Generator<{ name?: string; value: string }> {
-  for (const [key] of text.matchAll(PRIVATE_KEY)) yield { value: key.replaceAll("\\n", "\n") };
-  const rest = text.replace(PRIVATE_KEY, "").replace(PUBLIC_BLOCK, "");
-  for (const [, name = "", ...spellings] of rest.matchAll(ASSIGNMENT)) {
+const URL_OR_TOKEN = /(?<![\w+])[a-z][\w+]{1,16}:\/\/[^\s"']+|[\w+/.-]{16,}/g;
+
+/**
+ * The values worth watching in a secret file of any format, each with its name if it has one. `known` is one that the
+ * caller has already.
+ */
+export function secretsIn(text: string, known?: string): { name?: string; value: string }[] {
+  // One word holds no other secret than itself.
+  if (text === known && /^[\w+/.-]*$/.test(text)) return [];
+  const found: { name?: string; value: string }[] = [];
+  const isNew = (name: string, value: string): boolean => value !== known && isWorthWatching(name, value);
+  const hasBlock = text.includes("-----BEGIN");
+  if (hasBlock) for (const [key] of matchesIn(text, PRIVATE_KEY)) found.push({ value: key.replaceAll("\\n", "\n") });
+  const rest = hasBlock ? text.replace(PRIVATE_KEY, "").replace(PUBLIC_BLOCK, "") : text;
+  for (const [, name = "", ...spellings] of matchesIn(rest, ASSIGNMENT)) {
     const value = spellings.find((spelling) => spelling !== undefined) ?? "";
-    if (isWorthWatching(name, value)) yield { name, value };
+    if (isNew(name, value)) found.push({ name, value });
   }
   // A token or a URL with no name: alone in the file, on a line or in a sentence.
   const whole = rest.trim();
-  if (!/\s/.test(whole) && !/[=:]./.test(whole.replace(/=+$/, "")) && isWorthWatching("secret", whole))
-    yield { value: whole };
-  for (const [word] of rest.matchAll(/(?<![\w+])[a-z][\w+]{1,16}:\/\/[^\s"']+|[\w+/.-]{16,}/g))
-    if (isWorthWatching("", word)) yield { value: word };
+  if (!/\s/.test(whole) && !/[=:]./.test(whole.replace(/=+$/, "")) && isNew("secret", whole))
+    found.push({ value: whole });
+  for (const [word] of matchesIn(rest, URL_OR_TOKEN)) if (isNew("", word)) found.push({ value: word });
+  return found;
 }

@@ -1,7 +1,7 @@
 import { Descriptor } from "../../../../native/binding/descriptor.js";
 import { unless } from "../../../../native/binding/errno.js";
 import { racyPathOf, readContent } from "../../../../native/binding/open.js";
-import { beneath, joinPath, parentPath, type RawPath } from "../../../../native/binding/raw-path.js";
+import type { RawPath } from "../../../../native/binding/raw-path.js";
 import { identityOf, lastingIdentityOf, statusOf, type Status } from "../../../../native/binding/status.js";
 import { eitherHides } from "../../../../policy/decide/file-rules.js";
 import type { RuleRef } from "../../../../policy/model/decision.js";
@@ -11,11 +11,10 @@ import { holdsSecrets, isSettings, makeDecoy, watchSecrets, wholeDecoy } from ".
 import type { Mask } from "../masking/mask.js";
 import type { Witness } from "../../secrets/witness.js";
 import type { HeldFile } from "../resolve.js";
-import { statusAt } from "../../git/host-files.js";
-import { findRepository, type Repository } from "../../git/repository.js";
-import { isTrackedUnchanged, trackedFiles, type TrackedFiles } from "../../git/tracked.js";
+import { isTrackedUnchanged } from "../../git/tracked.js";
 import type { Aliases } from "./aliases.js";
 import type { CellWritten } from "./cell-written.js";
+import { GitIndexes, versionOf, type IndexWithFile } from "./git-indexes.js";
 import type { Loan, Loans } from "./loans.js";
 import { QuietReader } from "./quiet-reader.js";
 
@@ -35,23 +34,16 @@ export interface Hidden {
   isTrackedNow(): boolean;
 }
 
-interface IndexWithFile {
-  readonly repository: Repository;
-  readonly files: TrackedFiles;
-}
-
-const versionOf = (status: Status): string => `${lastingIdentityOf(status)}:${status.changedNs}:${status.size}`;
-
 /** Which files are hidden. That depends on their names, their content, on git, and on who made them. */
 export class HiddenFiles implements Disposable {
   /** Files with a hidden name that stay visible, because git holds their content anyway. */
   readonly tracked = new Set<RawPath>();
+  readonly indexes = new GitIndexes();
   /** Held, so that the inode number cannot pass to a file of the user's. */
   readonly #own = new Map<string, Descriptor>();
   /** A file that was hidden once stays hidden under every other name, and whatever it comes to hold. */
   readonly #rules = new Map<string, HideRule>();
   readonly #verdicts = new Map<RawPath, { version: string; hidden: Hidden | undefined }>();
-  readonly #indexes = new Map<RawPath, { version: string | undefined; files: TrackedFiles }>();
   readonly #standIns = new Set<string>();
   /** The text of every decoy that cells have been shown, unless nothing in it was replaced. */
   readonly #decoys = new Set<string>();
@@ -181,7 +173,8 @@ export class HiddenFiles implements Disposable {
 
   /** Drops all cached decisions, after the policy was reloaded. */
   forget(): void {
-    for (const cache of [this.#verdicts, this.#rules, this.#indexes]) cache.clear();
+    for (const cache of [this.#verdicts, this.#rules]) cache.clear();
+    this.indexes.forget();
     this.loans.forget();
   }
 
@@ -229,15 +222,7 @@ export class HiddenFiles implements Disposable {
 
   /** Undefined if git does not track this path. */
   indexThatLists(path: RawPath): IndexWithFile | undefined {
-    const repository = findRepository(parentPath(path));
-    const name = repository?.workTree && beneath(repository.workTree, path);
-    if (!repository || !name) return undefined;
-    const index = statusAt(joinPath(repository.gitDir, "index"));
-    const version = index && versionOf(index);
-    const known = this.#indexes.get(repository.gitDir);
-    const files = known && known.version === version ? known.files : trackedFiles(repository);
-    this.#indexes.set(repository.gitDir, { version, files });
-    return files.blobs.has(name) ? { repository, files } : undefined;
+    return this.indexes.thatLists(path);
   }
 
   [Symbol.dispose](): void {

@@ -5,7 +5,7 @@ import type { Status } from "../../../../native/binding/status.js";
 import type { Decision, RuleRef } from "../../../../policy/model/decision.js";
 import type { FileRules } from "../../../../policy/model/files.js";
 import { LIMITS } from "../../../protocol/limits.js";
-import { isService, VISITOR } from "../../../protocol/proxy/witness.js";
+import { isService, VISITOR, type Source } from "../../../protocol/proxy/witness.js";
 import { firstOf, visible, visiblePath } from "../../../protocol/visible.js";
 import { hashesOf } from "../../../../policy/git/hash.js";
 import type { RunAudit } from "../../audit/run-audit.js";
@@ -45,6 +45,10 @@ export type LoanContext = RemedySite["run"] & {
 const NAMED_KEYS = 3;
 const NOT_SERVED =
   "a lent value may go only to the local port that its file names beside it, as DB_PORT does for DB_PASSWORD, and not in an HTTP body";
+
+function sourcesIn(kind: Source["kind"], name: RawPath, mask: Mask): () => Source[] {
+  return () => mask.fields.map((field) => ({ kind, name: sourceName(name, field.name) }));
+}
 
 export class Loans {
   readonly #lent = new Set<RawPath>();
@@ -137,9 +141,9 @@ export class Loans {
 
   #lend(path: RawPath, name: RawPath, mask: Mask, content: Buffer): void {
     const { witness } = this.run;
+    witness.setLocalRemedy(sourcesIn("secret", name, mask), () => NOT_SERVED);
     for (const field of mask.fields) {
       const source = { kind: "secret", name: sourceName(name, field.name) } as const;
-      witness.setLocalRemedy(source, NOT_SERVED);
       for (const text of revealingTexts(field, mask))
         witness.watch({ ...source, value: Buffer.from(text, "latin1"), wholeOnly: true });
     }
@@ -163,9 +167,9 @@ export class Loans {
     if (this.rules().at(path).barsLending) return;
     this.#withheld.set(path, { mask });
     // No command to paste: any cell can bring this message about, by sending a decoy.
-    const remedy = `that is a decoy; files.lend in your policy can let commands read the real ${this.#shown(path)}`;
-    for (const field of mask.fields)
-      this.run.witness.setLocalRemedy({ kind: "canary", name: sourceName(name, field.name) }, remedy);
+    const remedy = (): string =>
+      `that is a decoy; files.lend in your policy can let commands read the real ${this.#shown(path)}`;
+    this.run.witness.setLocalRemedy(sourcesIn("canary", name, mask), remedy);
   }
 
   #shown(path: RawPath): string {

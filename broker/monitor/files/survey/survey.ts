@@ -1,5 +1,6 @@
 // Scans the granted folders for what path rules alone cannot tell: which files need a cover, and which have other names
 // through symlinks or hard links. One walk finds this, and inotify keeps it up to date.
+import type { Descriptor } from "../../../../native/binding/descriptor.js";
 import { unless } from "../../../../native/binding/errno.js";
 import { Owner } from "../../../../native/binding/owner.js";
 import { baseName, beneath, joinPath, parentPath, type RawPath } from "../../../../native/binding/raw-path.js";
@@ -56,6 +57,8 @@ export class Survey implements Disposable {
   readonly #inventory: Inventory;
   /** The folders that hold a hidden file. */
   readonly #secretFolders = new Set<RawPath>();
+  /** The folder whose reads the current inspection has last asked to watch. Its files mostly come one after another. */
+  #lastWatched: RawPath | undefined;
   /** Collects the hidden files that are found while a change by the host is handled. */
   #foundFiles: HiddenFile[] | undefined;
   /** Whether the grants hold a denied file ("new"), and its hard links have been marked for covers too ("followed"). */
@@ -268,8 +271,9 @@ export class Survey implements Disposable {
   /** Runs `inspect`, and starts laying covers if it found anything new. */
   #updateAndCover(inspect: () => void): void {
     const before = this.generation;
+    this.#lastWatched = undefined;
     try {
-      inspect();
+      this.hidden.indexes.inOnePass(inspect);
       if (this.#denied === "new") this.#markLinksToDenied();
     } catch (error) {
       this.#inventory.invalidate();
@@ -306,8 +310,7 @@ export class Survey implements Disposable {
       this.#inventory.watcher.watch(path, folder);
       // Watch reads wherever a `.env` would be hidden. Other folders are watched once they hold a hidden file, so the
       // first such file there is assumed to have been read.
-      if (!path.includes("/.git/") && this.rules().at(path).child(DOTENV).hide)
-        this.#inventory.reads.watch(path, folder);
+      if (!path.includes("/.git/") && this.rules().at(path).child(DOTENV).hide) this.#watchReads(path, folder);
     },
     visit: (parent, { name, type }, above) => {
       const cursor = above.child(name);
@@ -353,12 +356,17 @@ export class Survey implements Disposable {
     const { path, parent, status } = file;
     const hidden = this.hidden.of(file);
     if (!status || !hidden) return;
-    if (parent) this.#inventory.reads.watch(parentPath(path), parent);
+    if (parent) this.#watchReads(parentPath(path), parent);
     this.#secretFolders.add(parentPath(path));
     if (this.#foundFiles) this.#foundFiles.push({ path, status, hidden });
     else this.exposures.markKnown({ path, status, hidden });
     this.#markForCover(path);
     for (const name of this.hardLinks.namesOf(status)) this.#markForCover(name);
+  }
+
+  #watchReads(path: RawPath, folder: Descriptor): void {
+    if (path !== this.#lastWatched) this.#inventory.reads.watch(path, folder);
+    this.#lastWatched = path;
   }
 
   #markForCover(path: RawPath): void {

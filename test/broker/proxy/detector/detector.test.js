@@ -3,7 +3,7 @@ import { generateKeyPairSync } from "node:crypto";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
-import { randomCanary } from "../../../../dist/broker/monitor/secrets/witness.js";
+import { randomCanary } from "../../../../dist/broker/monitor/secrets/canaries.js";
 import { Detector } from "../../../../dist/broker/proxy/detector/detector.js";
 import { COMPRESSED_FORMS, seededBytes, seededKey, TEXT_FORMS } from "../../../support/forms.js";
 

@@ -2,12 +2,11 @@
 import { appendKey, plainField, trimmedEnd, type Field, type Format } from "./field.js";
 
 interface Grammar {
-  /** Matches up to the value. The first group is the key. */
+  /** Matches up to the value. The groups are what precedes the key, and the key. */
   readonly key: RegExp;
   readonly bareValue: RegExp;
 }
 
-const SPACE = /[ \t\r\n]+/y;
 const COMMENT = /[#;]+[ \t]*([^\r\n]*)/y;
 const SECTION = /\[([^\r\n]{0,1000}?)\](?=[ \t]*(?:[#;\r\n]|$|\w+[ \t]*=))/y;
 const REST_OF_LINE = /[^\r\n]+/y;
@@ -16,12 +15,12 @@ const QUOTED = /"[^"\\]*(?:\\[^][^"\\]*)*"|'[^']*'|`[^`]*`/y;
 
 /** Strict about what a key is, so that a fragment of a multi-line secret is not mistaken for a key and shown. */
 const DOTENV: Grammar = {
-  key: /(?:export[ \t]+)?([A-Za-z_\xc2-\xf4][\w.\x80-\xf4-]{0,127})[ \t]*(?:=|:(?=[ \t]))[ \t]*/dy,
+  key: /(export[ \t]+)?([A-Za-z_\xc2-\xf4][\w.\x80-\xf4-]{0,127})[ \t]*(?:=|:(?=[ \t]))[ \t]*/y,
   // Dotenv loaders disagree on where a comment starts. All accept a # with white space on both sides, so use only that.
   bareValue: /(?:(?!(?<=[ \t])#[ \t])[^\r\n])*/y,
 };
 const INI: Grammar = {
-  key: /(?:export[ \t]+)?([^\s=]{1,256}?)(?:[ \t]*=|:?(?=[ \t]))[ \t]*/dy,
+  key: /(export[ \t]+)?([^\s=]{1,256}?)(?:[ \t]*=|:?(?=[ \t]))[ \t]*/y,
   bareValue: /[^\\\r\n]*(?:\\(?:\r\n|[^])?[^\\\r\n]*)*/y,
 };
 
@@ -34,6 +33,9 @@ function fieldsOf(text: string, grammar: Grammar): Field[] {
   const fields: Field[] = [];
   let section: string[] = [];
   let at = 0;
+  const skipSpace = (): void => {
+    while (at < text.length && " \t\r\n".includes(text.charAt(at))) at++;
+  };
   const take = (pattern: RegExp): RegExpExecArray | null => {
     pattern.lastIndex = at;
     const match = pattern.exec(text);
@@ -45,7 +47,7 @@ function fieldsOf(text: string, grammar: Grammar): Field[] {
     const start = at;
     const match = take(grammar.key);
     if (!match) return false;
-    const key = match[1] ?? "";
+    const key = match[2] ?? "";
     const keys = appendKey(section, key);
     const quoted = take(QUOTED);
     const written = quoted ?? take(grammar.bareValue);
@@ -53,13 +55,13 @@ function fieldsOf(text: string, grammar: Grammar): Field[] {
       at = start;
       return false;
     }
-    fields.push(plainField("key", match.indices?.[1]?.[0] ?? start, key));
+    fields.push(plainField("key", start + (match[1]?.length ?? 0), key));
     const value = plainField("value", written.index, trimmedEnd(written[0]), keys);
     fields.push(quoted ? { ...value, value: value.value.slice(1, -1) } : value);
     return true;
   }
 
-  for (take(SPACE); at < text.length; take(SPACE)) {
+  for (skipSpace(); at < text.length; skipSpace()) {
     const start = at;
     const comment = take(COMMENT)?.[1];
     const heading = comment === undefined ? take(SECTION)?.[1] : undefined;
