@@ -17,7 +17,7 @@ const succeeded = ({ code, stdout, stderr }) => (code === 0 ? stdout : assert.fa
 /** As a dependency, since its own packages then lie beside it, where they are the harder to find. */
 async function install(world) {
   const [{ filename, files }] = JSON.parse(npm("pack", "--json", "--pack-destination", world.root));
-  const foreign = /\.(node|cache)$|^dist\/native\/cell-(init|join)$|^(dist\/)?test\//;
+  const foreign = /\.(node|cache)$|^dist\/native\/(cell-init|cell-join|cellward|node)$|^(dist\/)?test\//;
   assert.deepEqual(
     files.filter((file) => foreign.test(file.path)),
     [],
@@ -70,6 +70,12 @@ test("the installed package", async (t) => {
     assert.deepEqual(["made", ".git/hooks/x"].filter(world.exists), ["made"]);
     await cellward("undo", "--yes");
     assert.ok(!world.exists("made"));
+  });
+
+  await t.test("the native client, through a link and with no Node on PATH", async () => {
+    fs.symlinkSync(`${installation}/dist/native/cellward`, `${world.root}/linked`);
+    const env = fs.existsSync(`${installation}/dist/native/node`) ? { PATH: "/nowhere" } : {};
+    assert.match(succeeded(await world.start([`${world.root}/linked`, "--version"], { env }).done), /^cellward \d/);
   });
 
   await t.test("agent", async (t) => {

@@ -3,7 +3,8 @@ import fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { webServer } from "../../kernel/egress/servers.js";
 import { childrenOf, commandLineOf, monitorsOf, startDaemon, startScript } from "../../support/daemon.js";
-import { cellward, compare, execute, wholeTime } from "../measure.js";
+import { CLIENT } from "../../support/world.js";
+import { compare, execute, wholeTime } from "../measure.js";
 
 /** Long enough for an idle monitor to give memory back. */
 const SETTLE_MS = 6000;
@@ -49,8 +50,8 @@ export default async function* ({ t, newWorld, rounds }) {
 
   const world = await newWorld();
   const daemon = await startDaemon(world);
-  const start = { start: wholeTime(world, cellward("run", "--", "true")) };
-  execute(world, cellward("run", "--", "true"));
+  const start = { start: wholeTime(world, [CLIENT, "run", "--", "true"]) };
+  execute(world, [CLIENT, "run", "--", "true"]);
   await sleep(SETTLE_MS);
   const { pid } = daemon.child;
   yield { work: "Idle daemon, resident, after a run", ours: once(mebibytes(pid, "Rss")), unit: "MiB", most: 80 };

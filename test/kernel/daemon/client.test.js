@@ -155,8 +155,10 @@ test("what no monitor takes goes to Node, with its streams, descriptors and umas
     assert.match(result.stdout + result.stderr, pattern);
     assert.deepEqual([result.code, usedNode()], [code, true], script);
   }
+  // The copy has no link to a Node beside it, and so has found the one on PATH. The original needs none.
+  const env = fs.existsSync(`${ROOT}/dist/native/node`) ? { PATH: "/nowhere" } : {};
   daemon.child.kill("SIGSTOP");
-  const alone = await world.cellward(["run", "--no-daemon", "--", "/bin/echo", "a"], { env: { PATH: "/usr/bin" } });
+  const alone = await world.cellward(["run", "--no-daemon", "--", "/bin/echo", "a"], { env });
   assert.deepEqual([alone.stdout, usedNode()], ["a\n", true]);
 });
 
