@@ -55,7 +55,7 @@ export function explainNoJournal(run: PastRun): { readonly text: string; readonl
 }
 
 function changedFiles(store: Store, run: string): boolean {
-  for (const { outcome, subject, rule } of readEvents(store, { run })) {
+  for (const { outcome, subject, rule } of readEvents(store, { run, containing: '"write"' })) {
     const isWrite = subject.kind === "file" && (subject.facts as { access?: string } | undefined)?.access === "write";
     if (isWrite && (outcome === "allowed" || outcome === "approved") && rule?.name !== PRIVATE.rule.name) return true;
   }

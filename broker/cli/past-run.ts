@@ -1,7 +1,7 @@
 // Shared by the commands that look at a run afterwards.
 import path from "node:path";
 import { beneath, rawPath } from "../../native/binding/raw-path.js";
-import { eventsOf, findRun, listRuns, readRows, type RunInfo } from "../monitor/audit/query.js";
+import { eachRun, findRun, listRuns, readEvents, type RunInfo } from "../monitor/audit/query.js";
 import { openStore, type Store } from "../monitor/audit/store.js";
 import { choosePlace, repositoryTop } from "../monitor/files/workspace.js";
 import { isRefusal } from "../monitor/run/refusal-count.js";
@@ -26,14 +26,12 @@ export function selectRun(store: Store, id: string | undefined, workspace?: stri
 /** Of the runs in the same workspace as `latest`, the latest that had a refusal. */
 export function latestWithRefusal(store: Store, latest: RunInfo): RunInfo | undefined {
   const hadRefusal = (run: RunInfo): boolean => {
-    // Most rows are batches of allowed requests, which need not be parsed.
-    for (const row of readRows(store, { run: run.id }))
-      if (row.body.includes('"refused"') && eventsOf(row).some(isRefusal)) return true;
+    for (const event of readEvents(store, { run: run.id, containing: '"refused"' })) if (isRefusal(event)) return true;
     return false;
   };
-  return listRuns(store, { workspace: latest.workspace }).find(
-    (run) => run.workspace === latest.workspace && hadRefusal(run),
-  );
+  for (const run of eachRun(store, latest.workspace))
+    if (run.workspace === latest.workspace && hadRefusal(run)) return run;
+  return undefined;
 }
 
 /** Where no run's workspace holds the current folder, one may have had another subfolder of the same repository. */

@@ -1,6 +1,6 @@
 import { listPending } from "../monitor/approvals/queue.js";
 import { listRules } from "../monitor/approvals/rules.js";
-import { findRun, listRuns, type RunInfo } from "../monitor/audit/query.js";
+import { findRun, listRuns, runById, type RunInfo } from "../monitor/audit/query.js";
 import type { Store } from "../monitor/audit/store.js";
 import { describeRule } from "../monitor/refusal.js";
 import { rawPath } from "../../native/binding/raw-path.js";
@@ -34,12 +34,9 @@ export function runView({ id, command, workspace, started, ended, state, exit }:
 export async function runViews(store: Store, folders: Folders): Promise<RunView[]> {
   const live = new Map((await listLiveRuns(folders)).map((status) => [status.id, status]));
   const latest = listRuns(store, { limit: CONSOLE_LIMITS.runs });
-  const older =
-    live.size === 0 || [...live.keys()].every((id) => latest.some((run) => run.id === id))
-      ? []
-      : listRuns(store)
-          .slice(latest.length)
-          .filter(({ id }) => live.has(id));
+  const older = [...live.keys()]
+    .flatMap((id) => (latest.some((run) => run.id === id) ? [] : (runById(store, id) ?? [])))
+    .sort((a, b) => b.started - a.started);
   return [...latest, ...older].map((run) => runView(run, live.get(run.id)));
 }
 

@@ -38,8 +38,8 @@ function eventView({ time, outcome, cell, subject, rule, data }: Entry): EventVi
 }
 
 /** A long log does not keep an answer to an approval waiting. */
-async function* entriesFrom(store: Store, run: string, seq = 0): AsyncGenerator<Entry[]> {
-  for (const row of readRows(store, { run, after: seq - 1 })) {
+async function* entriesFrom(store: Store, run: string, seq = 0, containing?: string): AsyncGenerator<Entry[]> {
+  for (const row of readRows(store, { run, after: seq - 1, containing })) {
     yield entriesOf(row);
     await nextTurn();
   }
@@ -67,7 +67,7 @@ export async function timelineOf(store: Store, run: string, { words, outcome, fr
 
 export async function witnessesOf(store: Store, run: string): Promise<{ ways: WitnessView[]; more: boolean }> {
   const ways = new Map<string, WitnessView>();
-  for await (const entries of entriesFrom(store, run))
+  for await (const entries of entriesFrom(store, run, 0, '"witnessed"'))
     for (const { outcome, cell = "", data } of entries) {
       const { source, sink, form = "", partial, action = "" } = (outcome === "witnessed" && (data as Sighting)) || {};
       if (!source || !sink) continue;

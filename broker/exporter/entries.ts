@@ -1,6 +1,6 @@
 // The log as one kind of entry: starts, ends and prunings take the shape of events.
 import { pathText, type RawPath } from "../../native/binding/raw-path.js";
-import { holdsEvents, type Row } from "../monitor/audit/chain.js";
+import { holdsEvents, type Row } from "../monitor/audit/row.js";
 import { eventsOf, type LoggedEvent } from "../monitor/audit/query.js";
 import type { Json, Subject } from "../monitor/subject.js";
 

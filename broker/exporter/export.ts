@@ -6,6 +6,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { Descriptor } from "../../native/binding/descriptor.js";
 import { tryLock } from "../../native/binding/lock.js";
 import { Owner } from "../../native/binding/owner.js";
+import { lastSeq } from "../monitor/audit/base.js";
 import { cursorFile, readCursor, writeCursor } from "../monitor/audit/cursors.js";
 import type { Destination } from "../protocol/exporter/messages.js";
 import { GENESIS, type Link, readHead } from "../monitor/audit/head.js";
@@ -31,7 +32,8 @@ export function sinksOf({ otlp, journald }: Destinations, tell: (text: string) =
 /** Whether the chain still holds this link: as a row, or as the last one that retention removed. */
 export function holdsLink(store: Store, { seq, hash }: Link): boolean {
   const asRow = "SELECT 1 FROM records WHERE seq = @seq AND hash = @hash";
-  const asPruned = "SELECT 1 FROM records WHERE kind = 'pruned' AND body ->> 'seq' = @seq AND body ->> 'hash' = @hash";
+  const asPruned = `SELECT 1 FROM records
+    WHERE run = '' AND kind = 'pruned' AND body ->> 'seq' = @seq AND body ->> 'hash' = @hash`;
   return [asRow, asPruned].some((query) => store.sql(query).get({ seq, hash }) !== undefined);
 }
 
@@ -73,5 +75,7 @@ export async function exportTo(store: Store, name: Destination, sink: Sink, sign
 
 export function unexportedRows(store: Store, name: Destination): number {
   const after = readCursor(store.folder, name)?.seq ?? 0;
-  return store.sql<{ rows: number }>("SELECT count(*) AS rows FROM records WHERE seq > ?").get(after)?.rows ?? 0;
+  // Rows are numbered without gaps, and counting them would read them all.
+  const next = store.sql<{ seq: number | null }>("SELECT min(seq) AS seq FROM records WHERE seq > ?").get(after)?.seq;
+  return next ? lastSeq(store) - next + 1 : 0;
 }

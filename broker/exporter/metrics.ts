@@ -1,51 +1,18 @@
 // Prometheus's text format. It holds counts, and no name, path or other text from a run.
-import { readFileSync, renameSync, writeFileSync } from "node:fs";
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { listPending } from "../monitor/approvals/queue.js";
 import { DESTINATIONS, readCursor } from "../monitor/audit/cursors.js";
-import { GENESIS, type Link, readHead } from "../monitor/audit/head.js";
-import { readRows } from "../monitor/audit/query.js";
-import { openStore, type Store } from "../monitor/audit/store.js";
+import { readHead } from "../monitor/audit/head.js";
+import { openStore } from "../monitor/audit/store.js";
 import type { Folders } from "../protocol/folders.js";
 import { daemonStatus, listLiveRuns } from "../monitor/control/live-runs.js";
-import { entriesOf } from "./entries.js";
-import { holdsLink, unexportedRows } from "./export.js";
-
-interface Totals {
-  through: Link;
-  /** By `OUTCOME KIND`, and `runs`. */
-  readonly counts: Record<string, number>;
-}
+import { countersOf } from "./counters.js";
+import { unexportedRows } from "./export.js";
 
 type Sample = readonly [labels: Readonly<Record<string, string>>, value: number];
 
 const OUTCOMES = ["allowed", "approved", "refused", "witnessed", "noted"];
 const KINDS = ["file", "program", "network", "tool"];
 const STATES = ["running", "paused", "stopping", "unresponsive"];
-
-/** Kept on disk, so that a counter neither falls when the log is pruned nor costs a reading of the whole log. */
-async function totalsOf(store: Store): Promise<Totals["counts"]> {
-  const file = `${store.folder}/metrics-v1.json`;
-  let totals: Totals = { through: GENESIS, counts: {} };
-  try {
-    totals = JSON.parse(readFileSync(file, "utf8")) as Totals;
-  } catch {
-    // The totals start again from zero, which Prometheus treats as a counter reset.
-  }
-  const { counts, through } = totals;
-  const isReplaced = !holdsLink(store, through) && (readHead(store.head)?.seq ?? 0) <= through.seq;
-  for (const row of readRows(store, { after: isReplaced ? 0 : through.seq })) {
-    const keys = row.kind === "start" ? ["runs"] : entriesOf(row).map((one) => `${one.outcome} ${one.subject.kind}`);
-    for (const key of keys) counts[key] = (counts[key] ?? 0) + 1;
-    totals.through = { seq: row.seq, hash: row.hash };
-    await nextTurn();
-  }
-  if (totals.through !== through) {
-    writeFileSync(`${file}.${process.pid}`, JSON.stringify(totals));
-    renameSync(`${file}.${process.pid}`, file);
-  }
-  return counts;
-}
 
 function family(name: string, help: string, samples: number | readonly Sample[]): string {
   const lines = (typeof samples === "number" ? [[{}, samples] as const] : samples).map(([labels, value]) => {
@@ -59,7 +26,7 @@ function family(name: string, help: string, samples: number | readonly Sample[])
 export async function metricsOf(folders: Folders): Promise<string> {
   using store = openStore(folders);
   const [live, daemon] = await Promise.all([listLiveRuns(folders), daemonStatus(folders)]);
-  const counts = await totalsOf(store);
+  const counts = await countersOf(store);
   const sum = (of: (run: (typeof live)[number]) => number | undefined): number =>
     live.reduce((total, run) => total + (of(run) ?? 0), 0);
   const events = OUTCOMES.flatMap((outcome) =>

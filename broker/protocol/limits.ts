@@ -450,6 +450,10 @@ export const STORE_LIMITS = {
   auditBytesPerRun: { routine: 256 << 20, refused: 16 << 20, other: 128 << 20 },
   auditKeepMs: 90 * 86_400_000,
   auditKeepBytes: 2 ** 31,
+  /** How much of the log is pruned, counted or moved in one transaction. */
+  auditStepBytes: 512 << 10,
+  /** Free space in the database is given back once it is more than this, and than a tenth of what is in use. */
+  auditSpareBytes: 1 << 20,
   approvalPollMs: 50,
   /** A question about more objects than this offers no rule: nobody would read the list. */
   rulesPerAnswer: 20,
@@ -459,7 +463,7 @@ export const STORE_LIMITS = {
   clockTickMs: 10,
   /** A younger journal is not removed for its size: it may hold the only copy of something large. */
   journalGraceMs: 86_400_000,
-  /** With more journals than this, the end of a run reads them all only once in this time. */
+  /** With more journals than this, they are all read only once in this time, by the housekeeper. */
   manyJournals: 200,
   manyJournalsPruneMs: 600_000,
   /** How long undo waits for a live run to hand over its journal. */
@@ -479,6 +483,25 @@ export const STORE_LIMITS = {
   textFileBytes: 1 << 20,
   /** Each side of a file in `diff --patch`. */
   patchFileBytes: 128 << 20,
+} as const;
+
+/** When stored state is removed, and how that keeps out of the way of runs. */
+export const RETENTION_LIMITS = {
+  /** A run looks for work this long after its start, and again at its end. */
+  firstLookMs: 5_000,
+  /** How much of old journals a run removes or measures itself. */
+  journalWork: { files: 200, bytes: 8 << 20 },
+  /** The least pause between two steps on the log. */
+  pauseMs: 5,
+  /** The log is rewritten only after no run has been live for this long. The wait for that ends after `rewriteWaitMs`. */
+  quietMs: 1_000,
+  rewriteWaitMs: 60_000,
+  sweepMs: 86_400_000,
+  /** A workspace's state goes once it has been missing for this long, and at this many sweeps in a row. */
+  goneMs: 30 * 86_400_000,
+  goneSweeps: 3,
+  /** The age at which a record in `git-v1/moved` is compacted, and an unused one in `git-v1/accepted` is removed. */
+  gitRecordMs: 90 * 86_400_000,
 } as const;
 
 /** Bounds on hosting: the daemon, the monitors and the life of a run. */

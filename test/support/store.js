@@ -1,4 +1,6 @@
 import fs from "node:fs";
+import { lastSeq } from "../../dist/broker/monitor/audit/base.js";
+import { pruneStep } from "../../dist/broker/monitor/audit/prune.js";
 import { beginRun } from "../../dist/broker/monitor/audit/run-audit.js";
 import { openStore } from "../../dist/broker/monitor/audit/store.js";
 
@@ -17,6 +19,11 @@ export function makeStore(t) {
 export function begin(store, options) {
   const defaults = { workspace: "/w", command: ["true"], policy: { version: "v1", audit: {} } };
   return beginRun(store, { ...defaults, scrub: (text) => text, onFailure() {}, ...options });
+}
+
+export function prune(store, keepMs, keepBytes = Infinity) {
+  const upTo = lastSeq(store);
+  while (!pruneStep(store, { keepMs, keepBytes, upTo }));
 }
 
 export function event(object, outcome = "allowed") {

@@ -1,9 +1,10 @@
 import { pathText } from "../../../native/binding/raw-path.js";
-import { holdsEvents } from "../../monitor/audit/chain.js";
-import { eventsOf, listRuns, readRows, type LoggedEvent, type RunInfo } from "../../monitor/audit/query.js";
+import { eachRun, eventsOf, readRows, type LoggedEvent, type RunInfo } from "../../monitor/audit/query.js";
+import { holdsEvents } from "../../monitor/audit/row.js";
 import type { Store } from "../../monitor/audit/store.js";
 import { verify } from "../../monitor/audit/verify.js";
 import { messageOf } from "../../protocol/errors.js";
+import { STORE_LIMITS } from "../../protocol/limits.js";
 import { visible, visiblePath } from "../../protocol/visible.js";
 import { command } from "../command.js";
 import { openUserStore, PAST_RUN_OPTIONS, selectRun } from "../past-run.js";
@@ -18,6 +19,12 @@ function runLine({ id, started, state, workspace, command }: RunInfo): string {
 function runJson(run: RunInfo): string {
   const { workspace, started, ended } = run;
   return jsonLine({ ...run, workspace: pathText(workspace), started: iso(started), ended: ended && iso(ended) });
+}
+
+function* runLines(store: Store, json: boolean): Generator<string> {
+  // Each run's rows lie on other pages. Mapping the file saves a system call and a copy for each of them.
+  store.database.pragma(`mmap_size = ${STORE_LIMITS.auditKeepBytes}`);
+  for (const run of eachRun(store)) yield json ? runJson(run) : runLine(run);
 }
 
 /** An agent puts a long preamble before each command. JSON has all of it. */
@@ -92,7 +99,7 @@ export default command({
       return intact ? 0 : 1;
     }
     using store = openUserStore();
-    if (runs) await printLines(listRuns(store).map(json ? runJson : runLine));
+    if (runs) await printLines(runLines(store, json));
     else await printLines(lines(store, selectRun(store, id, workspace), json));
     return 0;
   },

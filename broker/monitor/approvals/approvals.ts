@@ -8,7 +8,7 @@ import type { Prompt } from "../../protocol/choice.js";
 import { sha256 } from "../../protocol/digest.js";
 import { STORE_LIMITS } from "../../protocol/limits.js";
 import { visiblePath } from "../../protocol/visible.js";
-import { scrubbedJson, type Scrub } from "../audit/events.js";
+import { scrubbed, type Scrub } from "../audit/events.js";
 import type { Store } from "../audit/store.js";
 import type { Question, RuleTarget, Subject, Unanswered } from "../subject.js";
 import { QuestionBudget } from "./budget.js";
@@ -257,7 +257,6 @@ export class Approvals implements Disposable {
     const { runId: run, scrub } = this.options;
     const { approvals, workspace } = this.options.policy();
     const shown = { workspace: visiblePath(workspace), cell: cell.label, kind, verb, object, reachedAs, rule, detail };
-    const scrubbed = JSON.parse(scrubbedJson(shown, scrub)) as typeof shown;
     const withoutSecrets = (draft: RuleDraft): RuleDraft => ({ ...draft, label: scrub(draft.label) });
     const allow = this.#rules.offer(request.targets ?? []).map(withoutSecrets);
     const covers = [...new Set(allow.map(({ label }) => label))];
@@ -267,7 +266,7 @@ export class Approvals implements Disposable {
         id: randomBytes(4).toString("hex"),
         run,
         expires: Date.now() + approvals.timeoutMs,
-        ...scrubbed,
+        ...scrubbed(shown, scrub),
         covers,
       },
       binding: sha256(bound),

@@ -125,5 +125,5 @@ export function logRules(
     const event: AuditEvent = { cell: "person", outcome: "noted", subject: { kind, verb, object }, approval, data };
     return [Date.now(), event] as const;
   });
-  append(store, rules[0].run, "rule", JSON.stringify(batchOf(events)), inTransaction);
+  append(store, rules[0].run, "rule", JSON.stringify(batchOf(events)), { inTransaction });
 }

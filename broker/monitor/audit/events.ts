@@ -33,11 +33,11 @@ export function batchOf(timed: readonly Timed[]): Batch {
   return { rules: [...rules.keys()], events };
 }
 
-/** Serializes `value` as JSON, with `scrub` applied to every string and every key. */
-export function scrubbedJson(value: object, scrub: Scrub): string {
+/** `value`, with `scrub` applied to every string and every key. */
+export function scrubbed<Value extends object>(value: Value, scrub: Scrub): Value {
   // Fast path: there is nearly always no secret, and a single call over all the text confirms that.
   const text = [...collectStrings(value, new Set())].join("\n");
-  return JSON.stringify(scrub(text) === text ? value : scrubEach(value, scrub));
+  return scrub(text) === text ? value : (scrubEach(value, scrub) as Value);
 }
 
 function collectStrings(value: unknown, into: Set<string>): Set<string> {

@@ -1,5 +1,5 @@
 // Identifies a process in stored records, so that another process can later tell whether it is still alive.
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { unless } from "../../../native/binding/errno.js";
 
 const START_TIME_FIELD = 19;
@@ -14,4 +14,14 @@ export function processMark(pid: number = process.pid): string | undefined {
 
 export function isAlive(mark: string): boolean {
   return processMark(Number.parseInt(mark)) === mark;
+}
+
+/** `isAlive` for many marks, all of which were made before the first call. It looks at each process id once. */
+export function rememberingIsAlive(): (mark: string) => boolean {
+  const marks = new Map<number, string | undefined>();
+  return (mark) => {
+    const pid = Number.parseInt(mark);
+    if (!marks.has(pid)) marks.set(pid, existsSync(`/proc/${pid}`) ? processMark(pid) : undefined);
+    return marks.get(pid) === mark;
+  };
 }

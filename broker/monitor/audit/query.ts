@@ -5,9 +5,9 @@ import { beneath, pathBytes, rawPath, type RawPath } from "../../../native/bindi
 import { CellwardError } from "../../protocol/errors.js";
 import { visible, visiblePath } from "../../protocol/visible.js";
 import type { Json } from "../subject.js";
-import { holdsEvents, lastRowOf, type Row } from "./chain.js";
 import type { AuditEvent, Batch } from "./events.js";
-import { isAlive } from "./process-mark.js";
+import { isAlive, rememberingIsAlive } from "./process-mark.js";
+import { holdsEvents, type Row } from "./row.js";
 import type { Store } from "./store.js";
 
 export interface RunInfo {
@@ -26,30 +26,74 @@ export interface RunInfo {
 /** Events of one batch share `seq` and `hash`. */
 export type LoggedEvent = AuditEvent & Pick<Row, "seq" | "hash" | "time" | "run">;
 
-function runOf(store: Store, start: Row): RunInfo {
-  const { owner, ...given } = JSON.parse(start.body) as RunInfo & { owner: string };
-  const run = { ...given, id: start.run, started: start.time };
-  const last = lastRowOf(store, start.run);
-  if (last?.kind !== "end") return { ...run, state: isAlive(owner) ? "running" : "killed" };
-  return { ...run, ...(JSON.parse(last.body) as object), state: "ended", ended: last.time };
+type StartRow = [seq: number, run: string, time: number, body: string, lastTime: number, last: string | null];
+
+/**
+ * Each start row with its run's newest row. `last` is that row's body if it is the end, null if it is a "rule" row, and
+ * otherwise empty.
+ */
+const STARTS = `
+  SELECT start.seq, start.run, start.time, start.body, last.time,
+    CASE last.kind WHEN 'end' THEN last.body WHEN 'rule' THEN NULL ELSE '' END
+  FROM records AS start JOIN records AS last ON last.seq = (SELECT max(seq) FROM records WHERE run = start.run)
+  WHERE start.kind = 'start'`;
+const RUNS_PER_PAGE = 256;
+
+/** The last row that the run's monitor wrote. */
+export function lastRowOf(store: Store, run: string): Row | undefined {
+  return store.sql<Row>("SELECT * FROM records WHERE run = ? AND kind != 'rule' ORDER BY seq DESC LIMIT 1").get(run);
 }
 
-/** Newest first. `workspace` may also be a folder inside one. */
-export function listRuns(store: Store, filter: { workspace?: RawPath; limit?: number } = {}): RunInfo[] {
-  const { workspace, limit = Infinity } = filter;
-  const starts: Row[] = [];
-  for (const row of store.sql<Row>("SELECT * FROM records WHERE kind = 'start' ORDER BY seq DESC").iterate()) {
-    if (starts.length >= limit) break;
-    if (!workspace || beneath((JSON.parse(row.body) as RunInfo).workspace, workspace) !== undefined) starts.push(row);
+function runOf(store: Store, [, id, started, body, ended, end]: StartRow, isRunning = isAlive): RunInfo {
+  if (end === null) {
+    const last = lastRowOf(store, id);
+    return runOf(store, [0, id, started, body, last?.time ?? 0, last?.kind === "end" ? last.body : ""], isRunning);
   }
-  return starts.map((start) => runOf(store, start));
+  const { workspace, command, policy, owner } = JSON.parse(body) as RunInfo & { owner: string };
+  if (end === "") return { workspace, command, policy, id, started, state: isRunning(owner) ? "running" : "killed" };
+  const { exit, omitted } = JSON.parse(end) as RunInfo;
+  return { workspace, command, policy, id, started, exit, omitted, state: "ended", ended };
+}
+
+/**
+ * Newest first. `workspace` may also be a folder inside one. Reads a page at a time, so that the caller can wait between
+ * runs without keeping a query open.
+ */
+export function* eachRun(store: Store, workspace?: RawPath): Generator<RunInfo> {
+  // This finds every workspace that holds the folder, and some others, which `beneath` then drops.
+  const near = workspace === undefined ? "" : "AND instr(@workspace, start.body ->> 'workspace') = 1";
+  const page = store.sql<StartRow>(`${STARTS} ${near} AND start.seq < @before ORDER BY start.seq DESC LIMIT @limit`);
+  const isRunning = rememberingIsAlive();
+  // Most callers want only the first few.
+  for (let before = Number.MAX_SAFE_INTEGER, limit = 1; ; limit = Math.min(limit * 4, RUNS_PER_PAGE)) {
+    const rows = page.raw().all({ workspace, before, limit });
+    for (const row of rows) {
+      before = row[0];
+      const run = runOf(store, row, isRunning);
+      if (workspace === undefined || beneath(run.workspace, workspace) !== undefined) yield run;
+    }
+    if (rows.length < limit) return;
+  }
+}
+
+export function listRuns(store: Store, filter: { workspace?: RawPath; limit?: number } = {}): RunInfo[] {
+  const runs: RunInfo[] = [];
+  for (const run of eachRun(store, filter.workspace)) if (runs.push(run) === filter.limit) break;
+  return runs;
+}
+
+export function runById(store: Store, id: string): RunInfo | undefined {
+  // A start is its run's first row. Asking for it by kind would read all rows of a run whose start was pruned.
+  const first = store.sql<StartRow>(`${STARTS} AND start.seq = (SELECT min(seq) FROM records WHERE run = ?)`);
+  const row = first.raw().get(id);
+  return row && runOf(store, row);
 }
 
 /** The run with this id, or else the workspace's latest. */
 export function findRun(store: Store, { id, workspace }: { id?: string; workspace: RawPath }): RunInfo {
   if (id !== undefined) {
-    const start = store.sql<Row>("SELECT * FROM records WHERE run = ? AND kind = 'start'").get(id);
-    if (start) return runOf(store, start);
+    const run = runById(store, id);
+    if (run) return run;
     throw new CellwardError("invalid", `there is no run "${visible(id)}"; \`cellward log --runs\` lists them`);
   }
   // The folder may no longer exist: a run may have removed it.
@@ -59,11 +103,19 @@ export function findRun(store: Store, { id, workspace }: { id?: string; workspac
   throw new CellwardError("invalid", `nothing has run in ${visiblePath(real)}; \`cellward log --runs\` lists all runs`);
 }
 
+interface RowFilter {
+  readonly run?: string;
+  readonly after?: number;
+  /** Text that the row's JSON must have. The others are passed over without being parsed. */
+  readonly containing?: string;
+}
+
 /** Oldest first. Reads a page at a time, so that the caller can wait between rows without keeping a query open. */
-export function* readRows(store: Store, { run, after = 0 }: { run?: string; after?: number } = {}): Generator<Row> {
-  const where = run === undefined ? "" : "run = @run AND";
-  const page = store.sql<Row>(`SELECT * FROM records WHERE ${where} seq > @after ORDER BY seq LIMIT 64`);
-  for (let rows; (rows = page.all({ run, after })).length > 0;) {
+export function* readRows(store: Store, { run, after = 0, containing }: RowFilter = {}): Generator<Row> {
+  const ofRun = run === undefined ? "" : "AND run = @run";
+  const withText = containing === undefined ? "" : "AND instr(body, @containing)";
+  const page = store.sql<Row>(`SELECT * FROM records WHERE seq > @after ${ofRun} ${withText} ORDER BY seq LIMIT 64`);
+  for (let rows; (rows = page.all({ run, after, containing })).length > 0;) {
     for (const row of rows) {
       after = row.seq;
       yield row;
@@ -78,6 +130,6 @@ export function eventsOf(row: Row): LoggedEvent[] {
   return events.map((event) => ({ seq, run, ...event, rule: rules[event.rule ?? -1], hash }));
 }
 
-export function* readEvents(store: Store, filter: { run?: string; after?: number } = {}): Generator<LoggedEvent> {
+export function* readEvents(store: Store, filter: RowFilter = {}): Generator<LoggedEvent> {
   for (const row of readRows(store, filter)) yield* eventsOf(row);
 }

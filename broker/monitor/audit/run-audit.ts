@@ -7,10 +7,11 @@ import type { Policy } from "../../../policy/model/policy.js";
 import { CellwardError, messageOf } from "../../protocol/errors.js";
 import { STORE_LIMITS } from "../../protocol/limits.js";
 import type { Json } from "../subject.js";
-import { append, prune, type Row } from "./chain.js";
+import { append } from "./chain.js";
 import { adviceOn } from "./damage.js";
-import { batchOf, scrubbedJson, type AuditEvent, type Scrub, type Timed } from "./events.js";
+import { batchOf, scrubbed, type AuditEvent, type Scrub, type Timed } from "./events.js";
 import { processMark } from "./process-mark.js";
+import type { Row } from "./row.js";
 import type { Store } from "./store.js";
 import { Tally } from "./tally.js";
 
@@ -21,7 +22,7 @@ type QuotaKind = keyof typeof STORE_LIMITS.auditBytesPerRun;
 export interface RunStart {
   readonly workspace: RawPath;
   readonly command: readonly string[];
-  readonly policy: Pick<Policy, "version" | "audit">;
+  readonly policy: Pick<Policy, "version">;
   readonly scrub: Scrub;
   /** Called when a batch that was written on a timer fails. There is no request to refuse at that moment. */
   onFailure(error: Error): void;
@@ -75,14 +76,13 @@ export class RunAudit {
     this.start.onEvent?.(event);
   }
 
-  /** Writes the run's last row, and prunes the log. Safe to call again after it has thrown. */
+  /** Writes the run's last row. Safe to call again after it has thrown. */
   end(exit: Exit | Json | undefined): void {
     if (this.#endWritten) return;
     this.#ended = true;
     this.#flush();
     this.#write("end", { exit, omitted: this.omitted });
     this.#endWritten = true;
-    prune(this.store, this.start.policy.audit.keepMs ?? STORE_LIMITS.auditKeepMs);
   }
 
   #flush(): void {
@@ -102,8 +102,9 @@ export class RunAudit {
 
   #write(kind: Row["kind"], content: object): number {
     try {
-      const body = scrubbedJson(content, this.start.scrub);
-      append(this.store, this.id, kind, body);
+      const logged = scrubbed(content, this.start.scrub);
+      const body = JSON.stringify(logged);
+      append(this.store, this.id, kind, body, { content: logged });
       this.#failure = undefined;
       return Buffer.byteLength(body);
     } catch (cause) {

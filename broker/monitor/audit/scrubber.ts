@@ -1,5 +1,5 @@
 // Takes watched values out of a text before it is logged or shown. Logging is synchronous, so this cannot ask the
-// proxy's detector. It does not keep a text's syntax: to scrub JSON, scrub each string, as `scrubbedJson` does.
+// proxy's detector. It does not keep a text's syntax: to scrub JSON, scrub each string, as `scrubbed` does.
 import { isPlainWord, urlPassword } from "../../../policy/secrets/strength.js";
 import { WITNESS_LIMITS } from "../../protocol/limits.js";
 import { firstCompressed } from "./compressed.js";

@@ -25,6 +25,13 @@ const SCHEMA = `
   CREATE TABLE watchers (id INTEGER PRIMARY KEY AUTOINCREMENT, owner TEXT NOT NULL);
   PRAGMA user_version = ${FORMATS.log};`;
 
+/** Earlier releases pass over this table, so their runs can go on writing beside ours. Its version is in its name. */
+const TOTALS = `
+  CREATE TABLE IF NOT EXISTS totals_v1 (
+    id INTEGER PRIMARY KEY, base INTEGER NOT NULL, through INTEGER NOT NULL, counts TEXT NOT NULL
+  );
+  INSERT OR IGNORE INTO totals_v1 VALUES (1, 0, 0, '{}');`;
+
 export interface Store extends Disposable {
   readonly folder: string;
   readonly database: Sqlite.Database;
@@ -34,6 +41,8 @@ export interface Store extends Disposable {
   sql<Row = never>(text: string): Sqlite.Statement<unknown[], Row>;
   /** Runs `act` in a transaction that holds the write lock from its start. */
   exclusively<T>(act: () => T): T;
+  /** Runs `act` on one snapshot of the database. It takes no lock, and must not write. */
+  consistently<T>(act: () => T): T;
 }
 
 export function openStore({ state: folder }: Pick<Folders, "state">): Store {
@@ -52,7 +61,8 @@ export function openStore({ state: folder }: Pick<Folders, "state">): Store {
       return statement;
     };
     const transaction = database.transaction((act: () => unknown) => act());
-    const parts = { folder, database, head, sql, exclusively: transaction.immediate } as Omit<Store, symbol>;
+    const { immediate: exclusively, deferred: consistently } = transaction;
+    const parts = { folder, database, head, sql, exclusively, consistently } as Omit<Store, symbol>;
     prepareFormat(parts);
     const owned = owner.move();
     return { ...parts, [Symbol.dispose]: () => owned[Symbol.dispose]() };
@@ -62,7 +72,7 @@ export function openStore({ state: folder }: Pick<Folders, "state">): Store {
   }
 }
 
-function openDatabase(file: string): Sqlite.Database {
+export function openDatabase(file: string): Sqlite.Database {
   // Pass the addon's path explicitly: better-sqlite3's own search for it takes milliseconds.
   const nativeBinding = createRequire(import.meta.url).resolve("better-sqlite3/build/Release/better_sqlite3.node");
   return new Sqlite(file, { nativeBinding, timeout: STORE_LIMITS.databaseBusyMs });
@@ -74,7 +84,7 @@ function prepareFormat({ database, head, exclusively }: Omit<Store, symbol>): vo
     useWriteAheadLog(database);
     exclusively(() => {
       if (format() !== 0) return;
-      database.exec(SCHEMA);
+      database.exec(SCHEMA + TOTALS);
       // If the database was deleted but `audit.head` remains, keep it, so that verification reports the lost rows.
       if (!readHead(head)) writeHead(head, GENESIS);
     });
@@ -82,6 +92,8 @@ function prepareFormat({ database, head, exclusively }: Omit<Store, symbol>): vo
   requireFormat("log", format(), "it");
   // With NORMAL, a commit needs no fsync. It survives a crash of the process, but not a power failure.
   database.pragma("synchronous = NORMAL");
+  const hasTotals = database.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'totals_v1'").get();
+  if (!hasTotals) exclusively(() => database.exec(TOTALS));
 }
 
 /**
@@ -91,6 +103,8 @@ function prepareFormat({ database, head, exclusively }: Omit<Store, symbol>): vo
 function useWriteAheadLog(database: Sqlite.Database): void {
   for (const deadline = Date.now() + STORE_LIMITS.databaseBusyMs; ;) {
     try {
+      // This counts only if it comes before the file's first page is written.
+      database.pragma("auto_vacuum = INCREMENTAL");
       database.pragma("journal_mode = WAL");
       return;
     } catch (error) {

@@ -20,14 +20,19 @@ export function saveOutput(
 ): void {
   const folder = `${state}/output`;
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  for (const file of readdirSync(folder).map((name) => `${folder}/${name}`)) {
-    const written = statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-    if (Date.now() - written > HOSTING_LIMITS.savedOutputMs) rmSync(file, { force: true });
-  }
+  expireSavedOutput(state);
   const pieces = backlog.map(({ way, bytes }) => ({ way, base64: bytes.toString("base64") }));
   writeFileSync(`${folder}/${id}`, JSON.stringify({ format: FORMATS.output, code, error, droppedBytes, pieces }), {
     mode: 0o600,
   });
+}
+
+export function expireSavedOutput(state: string): void {
+  for (const name of unless(["ENOENT"], () => readdirSync(`${state}/output`)) ?? []) {
+    const file = `${state}/output/${name}`;
+    const written = statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+    if (Date.now() - written > HOSTING_LIMITS.savedOutputMs) rmSync(file, { force: true });
+  }
 }
 
 export function readSavedOutput(state: string, id: string): SavedOutput | undefined {

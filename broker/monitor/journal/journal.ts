@@ -193,7 +193,9 @@ export class Journal {
     unless(["ENOSPC", "EDQUOT"], () => file?.bytes && file.write(["end", { time: Date.now() + 1 }]));
     // Errors are ignored: the next run prunes again.
     if (file)
-      import("./retention.js").then((it) => it.pruneJournals(this.folder, workspace, this.#settings)).catch(() => 0);
+      import("./retention.js")
+        .then((it) => it.pruneJournalsBriefly(this.folder, workspace, this.#settings))
+        .catch(() => 0);
     const lost = this.#tree.originals.filter(({ lost, kept }) => lost || this.#keeper?.wasEvicted(kept)).length;
     return { workspace, list: changesOf(this.#tree, seemsChanged), lost, undo: this.#settings };
   }

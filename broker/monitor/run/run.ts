@@ -21,6 +21,7 @@ import { openJournal, type Journal, type Journaled, type JournalEvent } from "..
 import { recordInstalls } from "../programs/installs.js";
 import { RunLoopback } from "../network/loopback/run-loopback.js";
 import { ProxySupervisor } from "../proxy/supervisor.js";
+import { keepHouse } from "../retention/run-retention.js";
 import { RunQuarantine } from "./quarantine.js";
 import type { Refusal } from "../refusal.js";
 import { BranchVersions } from "../git/own-branches/branch-versions.js";
@@ -201,6 +202,7 @@ export class OpenRun implements Run {
       onEvent,
       onFailure: (error) => this.tell(error.message),
     });
+    owner.own(keepHouse(this, store));
     const shared = { runId: this.id, policy: () => this.policy, tell: (text: string) => this.tell(text) };
     this.approvals = owner.own(
       openApprovals(store, {

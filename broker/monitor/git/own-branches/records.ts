@@ -1,8 +1,20 @@
 // What later runs must know in order to tell the user's branches from a cell's. Each record is a file of its own, since
 // several monitors add to them at once.
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import {
+  linkSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+  type Stats,
+} from "node:fs";
 import { unless } from "../../../../native/binding/errno.js";
 import type { RawPath } from "../../../../native/binding/raw-path.js";
+import { RETENTION_LIMITS } from "../../../protocol/limits.js";
 
 export class BranchRecords {
   readonly #moved: string;
@@ -30,11 +42,42 @@ export class BranchRecords {
   }
 
   accept(digest: string): void {
-    add(this.#accepted, digest, "");
+    if (!this.isAccepted(digest)) add(this.#accepted, digest, "");
   }
 
+  /** Also marks the record as used. */
   isAccepted(digest: string): boolean {
-    return existsSync(`${this.#accepted}/${digest}`);
+    const now = new Date();
+    return unless(["ENOENT"], () => (utimesSync(`${this.#accepted}/${digest}`, now, now), true)) ?? false;
+  }
+
+  /**
+   * Frees the space of old records. Either change can only cause a question. A record of a move is never removed: its
+   * commit would become the user's, and can come back from any clone at any time. It becomes one more name of an empty
+   * file, which every release reads as a cell's commit with none of the user's before it.
+   */
+  compact(): void {
+    for (const { file } of oldRecords(this.#accepted)) rmSync(file, { force: true });
+    const spare = `${this.#moved}.spare`;
+    let empty: string | undefined;
+    for (const { file, status } of oldRecords(this.#moved)) {
+      if (status.size === 0) continue;
+      rmSync(spare, { force: true });
+      const shared = empty;
+      // A file can have only so many names.
+      const isLinked = shared && unless(["EMLINK", "EPERM"], () => (linkSync(shared, spare), true));
+      if (!isLinked) writeFileSync(spare, "");
+      renameSync(spare, file);
+      empty = file;
+    }
+  }
+}
+
+function* oldRecords(folder: string): Generator<{ file: string; status: Stats }> {
+  for (const name of unless(["ENOENT"], () => readdirSync(folder)) ?? []) {
+    const file = `${folder}/${name}`;
+    const status = statSync(file, { throwIfNoEntry: false });
+    if (status && Date.now() - status.mtimeMs > RETENTION_LIMITS.gitRecordMs) yield { file, status };
   }
 }
 

@@ -1,12 +1,11 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
-import { prune } from "../../../../dist/broker/monitor/audit/chain.js";
 import { findRun, listRuns, readEvents } from "../../../../dist/broker/monitor/audit/query.js";
 import { openStore } from "../../../../dist/broker/monitor/audit/store.js";
 import { summarize } from "../../../../dist/broker/monitor/run/summary.js";
 import { verify } from "../../../../dist/broker/monitor/audit/verify.js";
-import { begin, event, makeStore } from "../../../support/store.js";
+import { begin, event, makeStore, prune } from "../../../support/store.js";
 import { makeWorld, ROOT, until } from "../../../support/world.js";
 
 const objects = (store, run) => [...readEvents(store, { run })].map(({ subject }) => subject.object);
@@ -67,6 +66,15 @@ const TAMPERING = {
   "an emptied table": "DELETE FROM records",
   "swapped rows": "UPDATE records SET seq = -seq WHERE seq IN (2, 3); UPDATE records SET seq = 5 + seq WHERE seq < 0",
   "a repeated row": "INSERT INTO records SELECT 7, time, run, kind, body, hash FROM records WHERE seq = 3",
+  "altered totals": "UPDATE totals_v1 SET counts = json_set(counts, '$.runs', 0)",
+  "totals that pass over a row": `UPDATE totals_v1 SET counts = json_set(counts, '$."allowed file"', 3)`,
+  "a run that is missing from an index": (store) => {
+    const define = (kind) => `PRAGMA writable_schema = ON; UPDATE sqlite_schema
+      SET sql = 'CREATE INDEX records_of_starts ON records (seq) WHERE kind = ''${kind}'''
+      WHERE name = 'records_of_starts'; PRAGMA writable_schema = RESET;`;
+    store.database.unsafeMode().exec(`${define("none")} REINDEX records_of_starts; ${define("start")}`);
+    assert.deepEqual(listRuns(store), []);
+  },
   "an emptied head": (store) => fs.truncateSync(head(store)),
 };
 for (const [what, tamper] of Object.entries(TAMPERING))
@@ -98,6 +106,7 @@ test("retention by age and by size keeps the log verifiable, and hides no later 
   fill(store);
   clock.mock.restore();
   const recent = fill(store, 500);
+  prune(store, 86_400_000);
   assert.deepEqual(
     listRuns(store).map(({ id }) => id),
     [recent.id],
@@ -121,6 +130,7 @@ test("retention keeps a run that began long ago while it is live, and after it h
   prune(store, 0, 0);
   assert.deepEqual(ids(), [short.id, long.id]);
   long.end({ code: 0 });
+  prune(store, 86_400_000);
   assert.deepEqual(ids(), [short.id, long.id]);
   prune(store, 0, 0);
   assert.deepEqual([ids(), verify(store).rows], [[], 1]);

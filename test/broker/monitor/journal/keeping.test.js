@@ -1,9 +1,12 @@
 // What a run's journal keeps when space is short, and for how long.
 import assert from "node:assert/strict";
+import childProcess from "node:child_process";
 import fs from "node:fs";
+import { syncBuiltinESMExports } from "node:module";
 import { test } from "node:test";
-import { pruneJournals } from "../../../../dist/broker/monitor/journal/retention.js";
+import { pruneJournals, pruneJournalsBriefly } from "../../../../dist/broker/monitor/journal/retention.js";
 import { makeTree } from "../../../support/journaled-tree.js";
+import { until } from "../../../support/world.js";
 
 const [KiB, MiB] = [1 << 10, 1 << 20];
 const ELSEWHERE = { stateIn: "/dev/shm" };
@@ -222,17 +225,50 @@ test("another workspace's settings remove a journal only once its own time is ov
   assert.deepEqual(await pruned(tree, {}, "/elsewhere"), ["run1"]);
 });
 
+function spyOnSpawn(t) {
+  const spy = t.mock.method(childProcess, "spawn");
+  syncBuiltinESMExports();
+  t.after(() => {
+    spy.mock.restore();
+    syncBuiltinESMExports();
+  });
+  return spy;
+}
+
 test("very many journals are not all read at the end of each run", async (t) => {
   const tree = treeFor(t);
   const folder = `${tree.state}/journals`;
   const expire = (name) => fs.utimesSync(`${folder}/${name}`, 1, 1);
   for (let index = 0; index < 210; index++) fs.mkdirSync(`${folder}/${index}`, { recursive: true });
+  const starts = spyOnSpawn(t);
+  const endRun = async () => {
+    await pruneJournalsBriefly(folder, tree.workspace, LONG);
+    await until(() => starts.mock.calls.every(({ result }) => result.exitCode === 0), "the housekeeper");
+  };
   for (const name of ["0", "1"]) {
     expire(name);
-    await pruned(tree, {});
+    await endRun();
   }
   assert.deepEqual([fs.existsSync(`${folder}/0`), fs.existsSync(`${folder}/1`)], [false, true]);
   fs.utimesSync(`${folder}.pruned`, 1, 1);
-  await pruned(tree, {});
+  await endRun();
   assert.equal(fs.existsSync(`${folder}/1`), false);
+});
+
+test("a run removes a small journal itself, and leaves a large one to the housekeeper", async (t) => {
+  const tree = treeFor(t);
+  const folder = `${tree.state}/journals`;
+  const starts = spyOnSpawn(t);
+  for (const [files, bytes, housekeepers] of [
+    [3, 1, 0],
+    [300, 1, 1],
+    [1, 9 * MiB, 2],
+  ]) {
+    fs.mkdirSync(`${folder}/old/tree`, { recursive: true });
+    for (let index = 0; index < files; index++) fs.writeFileSync(`${folder}/old/tree/${index}`, Buffer.alloc(bytes, 1));
+    fs.utimesSync(`${folder}/old`, 1, 1);
+    await pruneJournalsBriefly(folder, tree.workspace, LONG);
+    assert.equal(starts.mock.callCount(), housekeepers);
+    await until(() => !fs.existsSync(`${folder}/old`), "the removal");
+  }
 });
