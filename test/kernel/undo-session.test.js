@@ -186,7 +186,7 @@ describe("undo", { concurrency: 2 }, () => {
   for (const [what, damage] of [
     variant(["cut short", "truncate -s 8192 state.db"]),
     ["overwritten", "yes | head -c 40000 > state.db"],
-    ["damaged within", "yes | head -c 4096 | dd of=state.db bs=4096 seek=1 conv=notrunc"],
+    ["damaged within", "yes | head -c 4096 | dd of=state.db bs=4096 seek=2 conv=notrunc"],
   ].filter(Boolean))
     test(`works with a log that is ${what}, for which doctor has a remedy`, async (t) => {
       const world = await makeWorld(t);
