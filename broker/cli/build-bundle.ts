@@ -97,9 +97,9 @@ async function bundle(name: string, commands: RegExp, inParts: boolean, plugins:
   }
 }
 
-// `run` also holds the monitor program. It is split where a module is imported on demand, so that a daemon's client
+// `run` also holds `agent` and the monitor program. It is split where a module is imported on demand, so that a daemon's client
 // loads nothing of the monitor.
-await bundle("run", /\/run\.js$/, true, [
+await bundle("run", /\/(run|agent)\.js$/, true, [
   fewParts,
   including(/^(better-sqlite3|zod|yaml|toml-eslint-parser|eslint-visitor-keys|fastest-levenshtein|ipaddr\.js)$/),
 ]);

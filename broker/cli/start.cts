@@ -5,9 +5,8 @@ import fs = require("node:fs");
 import vm = require("node:vm");
 
 type Part = (module: { exports: unknown }, load: (name: string) => unknown, folder: string) => void;
-/** A monitor is loaded ahead of its run, so it takes all compiled code, and not just what a start needs. */
-const isMonitor = process.argv[2] === "--monitor";
-const bundle = `${__dirname}/bundle/${isMonitor || process.argv[2] === "run" ? "run" : "all"}`;
+const [, , command = ""] = process.argv;
+const bundle = `${__dirname}/bundle/${["run", "agent", "--monitor"].includes(command) ? "run" : "all"}`;
 const loaded = new Map<string, { exports: unknown }>();
 const CACHE = `.${process.versions.modules}.cache`;
 
@@ -24,7 +23,8 @@ function load(name: string): unknown {
   const known = loaded.get(name);
   if (known) return known.exports;
   const filename = `${bundle}/${name.slice(2)}`;
-  const isTrained = !isMonitor && fs.existsSync(`${filename}.start${CACHE}`);
+  // An agent's run uses most of the code, and a monitor is loaded ahead of its run. So they take the full cache.
+  const isTrained = command === "run" && fs.existsSync(`${filename}.start${CACHE}`);
   const cachedData = fs.readFileSync(`${filename}${isTrained ? ".start" : ""}${CACHE}`);
   const part = { exports: {} };
   // A part is ASCII, and copying bytes is faster than decoding them.
@@ -34,4 +34,6 @@ function load(name: string): unknown {
   return part.exports;
 }
 
+// With nothing left to do, Node would still take its heap apart.
+process.once("beforeExit", () => process.exit());
 load("./main.js");

@@ -3,7 +3,7 @@ import { builtIn, type Decision, type RuleRef } from "../model/decision.js";
 import type { ContentRule, FileCursor, FileGrant, FileRules, HideRule } from "../model/files.js";
 import { HIDE_CONDITIONS } from "../model/files.js";
 import { remedyToAdd } from "../model/remedy.js";
-import { automaton, type Pattern } from "../../broker/protocol/patterns/automaton.js";
+import { automaton, type Group, type Pattern } from "../../broker/protocol/patterns/automaton.js";
 import { type Rule, weigh } from "./rules.js";
 import { wildcardMatches } from "../../broker/protocol/patterns/wildcard.js";
 
@@ -33,7 +33,7 @@ const READ_ONLY = builtIn("deny", "files/read-only", "Only reading is granted he
 
 export function fileRules(
   grants: readonly FileGrant[],
-  patterns: readonly (readonly [Pattern, FileRule])[],
+  patterns: readonly (readonly [Pattern, FileRule] | Group<FileRule>)[],
   places: string,
 ): FileRules {
   const root = automaton<FileRule, FileCursor>(patterns, (everyMatch, everyAhead, child) => {

@@ -196,13 +196,10 @@ export function rulesOver(
   const key = JSON.stringify([grants, before, after]);
   const known = recent.get(key);
   if (known) return known;
-  const protective = [...new Set(trees.flatMap((tree) => protectedFrom(tree, site.home)))].flatMap((from) => {
-    const top = [...literally(from), OUTSIDE_DEPENDENCIES];
-    return defaults.flatMap(([patterns, rule]) => {
-      const placed = { ...rule, from };
-      return patterns.map((pattern): Placed => [top.concat(pattern), placed]);
-    });
-  });
+  const protective = [...new Set(trees.flatMap((tree) => protectedFrom(tree, site.home)))].map((from) => ({
+    prefix: [...literally(from), OUTSIDE_DEPENDENCIES],
+    members: defaults.map(([patterns, rule]): RuleGroup => [patterns, { ...rule, from }]),
+  }));
   const rules = fileRules(grants, [...before, ...protective, ...after], key);
   recent.set(key, rules);
   for (const old of [...recent.keys()].slice(0, -POLICY_LIMITS.keptFileRules)) recent.delete(old);

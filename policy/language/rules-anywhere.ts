@@ -14,7 +14,7 @@ let rules: FileRules | undefined;
 
 /** `hide` is set for a secret's name and in a credential store. `writeLimits` names what the host would execute. */
 export function rulesAnywhere(): FileRules {
-  return (rules ??= fileRules([], [...closedPlaces(), ...defaultProtections()], ""));
+  return (rules ??= fileRules([], [...closedPlaces(), { prefix: [ANY_DEPTH], members: protections() }], ""));
 }
 
 /** A store counts in any folder: in another user's home, and in a backup of one. */
@@ -28,10 +28,4 @@ function closedPlaces(): Placed[] {
       .flatMap(withCopies)
       .map((pattern): Placed => [[...start, ...pattern, ANY_DEPTH], closed]);
   });
-}
-
-function defaultProtections(): Placed[] {
-  return protections().flatMap(([patterns, rule]) =>
-    patterns.map((pattern): Placed => [[ANY_DEPTH, ...pattern], rule]),
-  );
 }

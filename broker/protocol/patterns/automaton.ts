@@ -34,12 +34,19 @@ export const ANY_DEPTH: Segment = { kind: "any-depth" };
  */
 export type Describe<Value, State> = (matched: Value[], ahead: Value[], child: (name: string) => State) => State;
 
-/** A pattern, with its position among all patterns. */
-interface Entry<Value> {
+/** Stands for each of its patterns with `prefix` before it. They cost nothing until a path has matched the prefix. */
+export interface Group<Value> {
+  readonly prefix: Pattern;
+  readonly members: readonly (readonly [readonly Pattern[], Value])[];
+}
+
+/** A pattern or a group's prefix, with its position among all patterns. */
+type Entry<Value> = {
   readonly position: number;
   readonly pattern: Pattern;
-  readonly value: Value;
-}
+  /** The number of segments before `pattern`. */
+  readonly offset: number;
+} & ({ readonly value: Value } | Pick<Group<Value>, "members">);
 
 interface Node<Value> {
   readonly segment?: Segment;
@@ -76,6 +83,25 @@ function fold(name: string): string {
     .toLowerCase();
 }
 
+/** Adds the entries that a group stands for, once its prefix is matched. */
+function addMembers<Value>(into: Entry<Value>[], members: Group<Value>["members"], first: number, offset: number): void {
+  let position = first;
+  for (const [patterns, value] of members)
+    for (const pattern of patterns) into.push({ position: position++, pattern, offset, value });
+}
+
+function entriesAt<Value>({ entries, depth }: Node<Value>): Entry<Value>[] {
+  const all: Entry<Value>[] = [];
+  for (const entry of entries)
+    if ("members" in entry && entry.pattern.length === depth) addMembers(all, entry.members, entry.position, depth);
+    else all.push(entry);
+  return all;
+}
+
+function valuesOf<Value>(entry: Entry<Value>): Value[] {
+  return "value" in entry ? [entry.value] : entry.members.map(([, value]) => value);
+}
+
 function branchesOf<Value>(node: Node<Value>): Branches<Value> {
   if (node.branches) return node.branches;
   const { depth } = node;
@@ -90,10 +116,10 @@ function branchesOf<Value>(node: Node<Value>): Branches<Value> {
   };
   const { matched, ahead, loops, copies } = branches;
   const isName = node.segment !== undefined && node.segment.kind !== "any-depth";
-  for (const entry of node.entries) {
-    if (isName && ahead[ahead.length - 1] !== entry.value) ahead.push(entry.value);
-    const segment = entry.pattern[depth];
-    if (!segment) matched.push(entry.value);
+  if (isName) for (const value of node.entries.flatMap(valuesOf)) if (ahead.at(-1) !== value) ahead.push(value);
+  for (const entry of entriesAt(node)) {
+    const segment = entry.pattern[depth - entry.offset];
+    if (!segment) matched.push(...valuesOf(entry));
     else if (segment.kind === "any-depth") {
       const loop = loops.find((known) => known.segment === segment);
       if (loop) loop.entries.push(entry);
@@ -111,7 +137,7 @@ function nodesBehind<Value>({ depth, entries }: Edges<Value>): NonNullable<Edges
   const byText = { name: new Map<string, Node<Value>>(), wildcard: new Map<string, Node<Value>>() };
   const wildcards: { pattern: Wildcard; value: Node<Value> }[] = [];
   for (const entry of entries) {
-    const segment = entry.pattern[depth] as NameSegment;
+    const segment = entry.pattern[depth - entry.offset] as NameSegment;
     const text = segment.anyCase || segment.copies ? fold(segment.text) : segment.text;
     const known = byText[segment.kind].get(text);
     if (known) {
@@ -137,7 +163,7 @@ const firstOf = ({ entries }: Node<unknown>): number => entries[0]?.position ?? 
 
 /** Gives the state before the first component. States are shared: equal sets of nodes give the same object. */
 export function automaton<Value, State>(
-  patterns: readonly (readonly [Pattern, Value])[],
+  patterns: readonly (readonly [Pattern, Value] | Group<Value>)[],
   describe: Describe<Value, State>,
 ): State {
   const states = new Map<string, { state: State; steps: Map<string, State> }>();
@@ -197,7 +223,17 @@ export function automaton<Value, State>(
     return state;
   }
 
-  const entries = patterns.map((pair, position) => ({ position, pattern: pair[0], value: pair[1] }));
+  const entries: Entry<Value>[] = [];
+  let position = 0;
+  for (const given of patterns) {
+    if (!("prefix" in given)) {
+      entries.push({ position: position++, pattern: given[0], offset: 0, value: given[1] });
+      continue;
+    }
+    const members = given.members.filter(([some]) => some.length > 0);
+    if (members.length > 0) entries.push({ position, pattern: given.prefix, offset: 0, members });
+    for (const [some] of members) position += some.length;
+  }
   return stateOf([{ depth: 0, entries }]);
 }
 

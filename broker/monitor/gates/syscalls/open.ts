@@ -1,8 +1,8 @@
 import { posix } from "node:path";
-import { isatty } from "node:tty";
 import { Descriptor } from "../../../../native/binding/descriptor.js";
 import { ERRNO, errnoOf, SystemError, unless } from "../../../../native/binding/errno.js";
 import { O } from "../../../../native/binding/open.js";
+import { isTerminal } from "../../../../native/binding/terminal.js";
 import { beneath, type RawPath } from "../../../../native/binding/raw-path.js";
 import { statusFlags } from "../../../../native/binding/socket-address.js";
 import { isPrivate } from "../../files/change/places.js";
@@ -22,7 +22,7 @@ function onlyReads(flags: number): boolean {
  * of its own descriptor instead, which gives it nothing new.
  */
 function isOpenTerminal(held: Descriptor): boolean {
-  return isatty(held.fd) && (statusFlags(held) & O.RDWR) !== 0;
+  return isTerminal(held.fd) && (statusFlags(held) & O.RDWR) !== 0;
 }
 
 export function open(

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { ANY_DEPTH, lookup } from "../../../../dist/broker/protocol/patterns/automaton.js";
+import { ANY_DEPTH, automaton, lookup } from "../../../../dist/broker/protocol/patterns/automaton.js";
 import { wildcardMatches } from "../../../../dist/broker/protocol/patterns/wildcard.js";
 import { segmentOf } from "../../../../dist/policy/language/notation.js";
 
@@ -50,4 +50,26 @@ test("the order of the matches does not depend on the names that were looked up 
     // "**" ends where "**/b" begins, and equal patterns stand together.
     assert.deepEqual(find(["a", "b"]), [0, 4, 5, 1, 2, 3]);
   }
+});
+
+test("a group gives the states that its patterns give when each has the prefix written out", () => {
+  const segments = (names) => names.map((name) => segmentOf(name, true));
+  const pattern = fc.array(fc.oneof(over("ab*", 1), fc.constantFrom("a", "**")), { maxLength: 2 }).map(segments);
+  const group = fc.record({ prefix: pattern, members: fc.array(fc.tuple(fc.array(pattern), fc.nat(9))) });
+  const paths = fc.array(fc.array(fc.constantFrom("a", "b", "ab"), { maxLength: 4 }), { minLength: 5 });
+  const property = fc.property(fc.array(fc.oneof(fc.tuple(pattern, fc.nat(9)), group)), paths, (given, all) => {
+    const writtenOut = given.flatMap((one) =>
+      one.prefix
+        ? one.members.flatMap(([patterns, value]) => patterns.map((rest) => [[...one.prefix, ...rest], value]))
+        : [one],
+    );
+    const starts = [given, writtenOut].map((patterns) =>
+      automaton(patterns, (matched, ahead, child) => ({ values: { matched, ahead }, child })),
+    );
+    for (const names of all) {
+      const [grouped, plain] = starts.map((start) => names.reduce((state, name) => state.child(name), start).values);
+      assert.deepEqual(grouped, plain);
+    }
+  });
+  fc.assert(property, RUNS);
 });
