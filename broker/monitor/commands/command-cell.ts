@@ -50,7 +50,7 @@ export class CommandCell {
     private readonly onRefusal: (refusal: Refusal) => void,
   ) {}
 
-  /** Starts the cell for the first command, and again if a command has killed it. */
+  /** Starts the cell at the first call, and again if a command has killed it. */
   spawner(): Promise<Spawner> {
     if (!this.#spawner) {
       const forget = (): void => (this.#spawner = undefined);

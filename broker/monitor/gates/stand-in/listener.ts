@@ -56,6 +56,8 @@ export class StandIns {
     const { cell } = this;
     cell.run.journal.beginCommand(BETWEEN_COMMANDS);
     const agent = { cell, env, cells: this.#cells, takeUntold: () => this.#takeUntold() };
+    // The cell is built while the agent loads. If that fails, the first command tries again and gets the error.
+    const ahead = setImmediate(() => void this.#cells.working.spawner().catch(() => undefined));
     const watch = whenReadable(listener, () => {
       try {
         const socket = accept(listener);
@@ -71,6 +73,7 @@ export class StandIns {
     });
     return {
       [Symbol.dispose]: () => {
+        clearImmediate(ahead);
         watch[Symbol.dispose]();
         for (const connection of this.#open) connection[Symbol.dispose]();
       },
