@@ -84,7 +84,12 @@ function fold(name: string): string {
 }
 
 /** Adds the entries that a group stands for, once its prefix is matched. */
-function addMembers<Value>(into: Entry<Value>[], members: Group<Value>["members"], first: number, offset: number): void {
+function addMembers<Value>(
+  into: Entry<Value>[],
+  members: Group<Value>["members"],
+  first: number,
+  offset: number,
+): void {
   let position = first;
   for (const [patterns, value] of members)
     for (const pattern of patterns) into.push({ position: position++, pattern, offset, value });

@@ -80,3 +80,17 @@ test("megabytes that repeat a repetitive value are scrubbed in one pass", () => 
   const scrubber = watching({ SAME: "a".repeat(16_000), PERIODIC: KEY.repeat(400) });
   assert.match(scrubber.scrub(`${"a".repeat(1 << 19)} ${KEY.repeat(1 << 13)}`), /^(\[redacted:\w+\] ?)+$/);
 });
+
+test("no value is lost while the index grows, in whatever batches the values come", () => {
+  const scrubber = new Scrubber();
+  const keys = [];
+  for (const count of [1, 1, 30, 2, 700, 1, 1, 1500]) {
+    const batch = Array.from({ length: count }, (_, index) =>
+      seededKey(`batch ${keys.length + index}`, 16 + (index % 40)),
+    );
+    for (const key of batch) watching({ [keys.push(key) - 1]: key, [`short${count}`]: `p${count}!` }, scrubber);
+    for (const index of [0, keys.length >> 1, keys.length - count, keys.length - 1])
+      for (const text of [keys[index], Buffer.from(keys[index]).toString("hex")])
+        assert.equal(scrubber.scrub(`<${text}>`), `<[redacted:${index}]>`);
+  }
+});
