@@ -30,6 +30,8 @@ export const LIMITS = {
   ownFiles: 4096,
   /** System calls of one cell that wait for a person, a FIFO's reader or a connection. */
   waitingCalls: 256,
+  /** The threads of one cell whose pidfd and status file the monitor keeps open. */
+  heldThreads: 8,
   /** How long one cell's system calls are served before other work gets a turn. */
   burstMs: 2,
   /** The kernel's own bounds on one argument of a program and, with the usual stack, on all. */
@@ -458,6 +460,8 @@ export const STORE_LIMITS = {
   /** A question about more objects than this offers no rule: nobody would read the list. */
   rulesPerAnswer: 20,
   journalEntryBytes: 256 << 20,
+  /** How much room is reserved for the next entries, at first and at most. */
+  journalReserveBytes: { least: 4 << 10, most: 128 << 10 },
   journalHeartbeatMs: 250,
   /** The times of files come from a clock that lags by up to this. */
   clockTickMs: 10,

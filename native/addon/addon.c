@@ -45,6 +45,12 @@ napi_value integer(struct call *call, int64_t value) {
   return result;
 }
 
+napi_value latin1(struct call *call, const char *text, size_t length) {
+  napi_value result = NULL;
+  napi_create_string_latin1(call->env, text, length, &result);
+  return result;
+}
+
 static napi_value dispatch(napi_env env, napi_callback_info info) {
   struct call call = {.env = env};
   size_t count = MAX_ARGUMENTS;

@@ -39,6 +39,7 @@ int64_t integer_argument(struct call *call, int index);
 const char *path_argument(struct call *call, int index, char path[PATH_MAX]);
 void *buffer_argument(struct call *call, int index, size_t *length);
 napi_value integer(struct call *call, int64_t value);
+napi_value latin1(struct call *call, const char *text, size_t length);
 
 // Evaluates a system call only if every argument was good.
 #define RESULT(expression)                                                                                             \

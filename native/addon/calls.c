@@ -17,7 +17,6 @@ static const struct plain_call CALLS[] = {
     CALL(fcntl, "iii"),
     CALL(openat2, "ipB"),
     CALL(statx, "ipiib"),
-    CALL(readlinkat, "ipB"),
     CALL(getdents64, "iB"),
     CALL(faccessat2, "ipii"),
     CALL(mkdirat, "ipi"),
@@ -84,4 +83,23 @@ __attribute__((constructor)) static void export_calls(void) {
     entries[i] = (struct export){CALLS[i].name, plain, &CALLS[i], NULL};
     add_export(&entries[i]);
   }
+}
+
+// (descriptor) -> what a single read gives from the file's start, a character for each byte
+EXPORT(read_text) {
+  static _Thread_local char text[128 << 10];
+  int fd = integer_argument(call, 0);
+  ssize_t length = call->error ? (errno = call->error, -1) : pread(fd, text, sizeof text, 0);
+  return length < 0 ? integer(call, -errno) : latin1(call, text, length);
+}
+
+// (directory, path) -> the target, a character for each byte
+EXPORT(read_link) {
+  char path[PATH_MAX], target[PATH_MAX];
+  int directory = integer_argument(call, 0);
+  path_argument(call, 1, path);
+  if (call->error) return integer(call, -call->error);
+  ssize_t length = readlinkat(directory, path, target, sizeof target);
+  if (length < 0) return integer(call, -errno);
+  return (size_t)length < sizeof target ? latin1(call, target, length) : integer(call, -ENAMETOOLONG);
 }

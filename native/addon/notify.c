@@ -70,3 +70,23 @@ EXPORT(read_memory) {
   local.iov_base = buffer_argument(call, 2, &local.iov_len);
   return RESULT(process_vm_readv(pid, &local, 1, &remote, 1, 0));
 }
+
+// (thread, address, most bytes) -> the text up to its NUL, a character for each byte
+EXPORT(read_string) {
+  // Most strings are short paths, and each further page that is read takes time.
+  static _Thread_local char text[128 << 10];
+  const size_t usual = 256;
+  pid_t pid = integer_argument(call, 0);
+  void *address = (void *)integer_argument(call, 1);
+  size_t most = integer_argument(call, 2);
+  if (call->error || most > sizeof text) return integer(call, -EINVAL);
+  for (size_t wanted = most < usual ? most : usual;; wanted = most) {
+    struct iovec local = {text, wanted}, remote = {address, wanted};
+    ssize_t length = process_vm_readv(pid, &local, 1, &remote, 1, 0);
+    if (length < 0) return integer(call, -errno);
+    const char *end = memchr(text, '\0', length);
+    if (end) return latin1(call, text, end - text);
+    if ((size_t)length < wanted) return integer(call, -EFAULT);
+    if (wanted == most) return integer(call, -ENAMETOOLONG);
+  }
+}

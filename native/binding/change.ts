@@ -40,6 +40,7 @@ export interface Slot {
 /** Access and modification time as four numbers, laid out as `struct timespec[2]`. */
 export type Times = readonly [seconds: bigint, nanoseconds: bigint, seconds: bigint, nanoseconds: bigint];
 
+const timespecs = new BigInt64Array(4);
 const NANOSECONDS = 1_000_000_000n;
 
 /** Both times at this moment. Undefined if there is none, or the kernel would refuse its negative nanoseconds. */
@@ -83,7 +84,8 @@ export function setGroup(file: Descriptor, gid: number): void {
 }
 
 export function setTimes(file: Descriptor, times: Times): void {
-  checked(native.utimensat(file.fd, "", BigInt64Array.from(times), AT_EMPTY_PATH));
+  [timespecs[0], timespecs[1], timespecs[2], timespecs[3]] = times;
+  checked(native.utimensat(file.fd, "", timespecs, AT_EMPTY_PATH));
 }
 
 export function setAttribute(file: Descriptor, name: RawPath, value: Uint8Array, flags: number): void {

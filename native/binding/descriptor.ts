@@ -1,5 +1,5 @@
 import { addon } from "./addon.js";
-import { checked, SystemError } from "./errno.js";
+import { checked, checkedValue, SystemError } from "./errno.js";
 import type { RawPath } from "./raw-path.js";
 
 const native = addon<{
@@ -52,8 +52,7 @@ export class Descriptor implements Disposable {
 
 /** Calls back while `descriptor` is readable or hung up, and makes it non-blocking. Dispose of the watch first. */
 export function whenReadable(descriptor: Descriptor, callback: () => void): Disposable {
-  const handle = native.watch_start(descriptor.fd, callback);
-  if (typeof handle === "number") throw new SystemError(-handle);
+  const handle = checkedValue(native.watch_start(descriptor.fd, callback));
   let stopped = false;
   return {
     [Symbol.dispose]: () => {

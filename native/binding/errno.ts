@@ -30,6 +30,12 @@ export function checked(result: number): number {
   return result;
 }
 
+/** For a call whose result is a number only if it has failed. */
+export function checkedValue<Value extends string | object>(result: Value | number): Value {
+  if (typeof result === "number") throw new SystemError(-result);
+  return result;
+}
+
 /** The errno of a failure from the addon or from Node's own calls. */
 export function errnoOf(error: unknown): number | undefined {
   const errno = error instanceof Error && "errno" in error ? error.errno : undefined;

@@ -24,6 +24,7 @@ export const IN = {
   IS_FOLDER: 0x40000000,
 } as const;
 const scratch = Buffer.allocUnsafeSlow(1 << 16);
+const fields = new Int32Array(scratch.buffer);
 
 export interface FolderEvent {
   readonly watch: number;
@@ -52,15 +53,11 @@ export function addWatch(inotify: Descriptor, folder: Descriptor, mask: number):
 export function readEvents(inotify: Descriptor): FolderEvent[] {
   const events: FolderEvent[] = [];
   for (let length; (length = native.read(inotify.fd, scratch)) !== -ERRNO.EAGAIN;) {
-    for (let at = 0, end; at < checked(length); at = end) {
-      end = at + 16 + scratch.readUInt32LE(at + 12);
-      const name = scratch.toString("latin1", at + 16, end).split("\0", 1)[0] as RawPath;
-      events.push({
-        watch: scratch.readInt32LE(at),
-        mask: scratch.readUInt32LE(at + 4),
-        cookie: scratch.readUInt32LE(at + 8),
-        name,
-      });
+    const text = scratch.toString("latin1", 0, checked(length));
+    // Each event is four numbers and a name, which is padded with at least one NUL to a multiple of 16 bytes.
+    for (let at = 0; at < length; at += 16 + (fields[at / 4 + 3] ?? 0)) {
+      const name = (fields[at / 4 + 3] ? text.slice(at + 16, text.indexOf("\0", at + 16)) : "") as RawPath;
+      events.push({ watch: fields[at / 4] ?? 0, mask: fields[at / 4 + 1] ?? 0, cookie: fields[at / 4 + 2] ?? 0, name });
     }
   }
   return events;

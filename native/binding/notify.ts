@@ -1,7 +1,7 @@
 import { writeSync } from "node:fs";
 import { addon } from "./addon.js";
 import { Descriptor } from "./descriptor.js";
-import { checked, ERRNO, SystemError } from "./errno.js";
+import { checked, checkedValue, ERRNO, SystemError } from "./errno.js";
 import { O, openTrusted } from "./open.js";
 import type { RawPath } from "./raw-path.js";
 
@@ -12,6 +12,7 @@ const native = addon<{
   notify_reply(listener: number, id: bigint, result: number, flags: number): number;
   notify_add_descriptor(listener: number, id: bigint, fd: number, flags: number, as: number, fdFlags: number): number;
   read_memory(pid: number, address: bigint, into: Uint8Array, length: number): number;
+  read_string(pid: number, address: bigint, mostBytes: number): RawPath | number;
   pidfd_open(pid: number, flags: number): number;
   pidfd_getfd(pidfd: number, fd: number, flags: 0): number;
 }>();
@@ -19,9 +20,12 @@ const native = addon<{
 const FLAG_CONTINUE = 1;
 const ADDFD_SETFD = 1;
 const ADDFD_SEND = 2;
+const PIDFD_THREAD = O.EXCL;
 const bytes = new Uint8Array(80);
 const words = new BigUint64Array(bytes.buffer);
 const halves = new Int32Array(bytes.buffer);
+const copiedWords = new BigInt64Array(4);
+const copiedBytes = new Uint8Array(copiedWords.buffer);
 
 /** Asks for direct hand-over of the CPU (Linux 6.6). An older kernel is only slower. */
 export function wakeSynchronously(listener: Descriptor): void {
@@ -34,7 +38,8 @@ export class Notification {
   /** The calling thread, as the broker's PID namespace numbers it. */
   readonly thread = halves[2] ?? 0;
   readonly call = halves[4] ?? -1;
-  readonly arguments = words.slice(4);
+  readonly arguments = [words[4], words[5], words[6], words[7], words[8], words[9]];
+  readonly lowHalves = [halves[8], halves[10], halves[12], halves[14], halves[16], halves[18]];
 
   private constructor(private readonly listener: Descriptor) {}
 
@@ -84,8 +89,24 @@ export function readMemory(thread: number, address: bigint, into: Uint8Array, le
   return checked(native.read_memory(thread, address, into, length));
 }
 
+/** Up to four 64-bit numbers. The result is valid until the next call. */
+export function readWords(thread: number, address: bigint, count: number): BigInt64Array {
+  if (readMemory(thread, address, copiedBytes, count * 8) < count * 8) throw new SystemError("EFAULT");
+  return copiedWords;
+}
+
+/** The text that ends at the first NUL. Throws ENAMETOOLONG if there is none in `mostBytes`. */
+export function readString(thread: number, address: bigint, mostBytes: number): RawPath {
+  return checkedValue(native.read_string(thread, address, mostBytes));
+}
+
+/** A pidfd. Before Linux 6.9 this fails, with EINVAL or ENOENT, for any thread but the first of its process. */
+export function openThread(thread: number): Descriptor {
+  const pidfd = native.pidfd_open(thread, PIDFD_THREAD);
+  return new Descriptor(pidfd === -ERRNO.EINVAL ? native.pidfd_open(thread, 0) : pidfd);
+}
+
 /** A copy of another process's descriptor. Unlike /proc/PID/fd this works for a process that is not dumpable. */
-export function copyDescriptor(process: number, number: number): Descriptor {
-  using handle = new Descriptor(native.pidfd_open(process, 0));
-  return new Descriptor(native.pidfd_getfd(handle.fd, number, 0));
+export function copyDescriptor(pidfd: Descriptor, number: number): Descriptor {
+  return new Descriptor(native.pidfd_getfd(pidfd.fd, number, 0));
 }

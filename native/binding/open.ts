@@ -1,13 +1,14 @@
 import { constants, readFileSync, readSync, writeFileSync } from "node:fs";
 import { addon } from "./addon.js";
 import { Descriptor } from "./descriptor.js";
-import { checked, ERRNO } from "./errno.js";
+import { checked, checkedValue, ERRNO } from "./errno.js";
 import type { RawPath } from "./raw-path.js";
 import { fileType, type FileType } from "./status.js";
 
 const native = addon<{
   openat2(directory: number, path: string, how: Uint32Array): number;
-  readlinkat(directory: number, path: string, into: Buffer): number;
+  read_link(directory: number, path: string): RawPath | number;
+  read_text(fd: number): string | number;
   getdents64(directory: number, into: Buffer): number;
   memfd_create(name: string, flags: number): number;
 }>();
@@ -80,9 +81,12 @@ export function reopen(held: Descriptor, flags: number): Descriptor {
 
 /** The target of a held symlink, or of one at a trusted path. */
 export function readLink(link: Descriptor | RawPath): RawPath {
-  const length =
-    typeof link === "string" ? native.readlinkat(AT_FDCWD, link, scratch) : native.readlinkat(link.fd, "", scratch);
-  return scratch.toString("latin1", 0, checked(length)) as RawPath;
+  return checkedValue(typeof link === "string" ? native.read_link(AT_FDCWD, link) : native.read_link(link.fd, ""));
+}
+
+/** Up to 128 KiB from the start of an open file, as Latin-1. A file in /proc is generated anew for each call. */
+export function readSmallFile(open: Descriptor): string {
+  return checkedValue(native.read_text(open.fd));
 }
 
 /** Where the object was a moment ago. To be resolved again before anything is decided on it. */

@@ -14,6 +14,8 @@ export interface Status {
   readonly device: bigint;
   /** Given to another file right after an unlink, unless a descriptor is held. */
   readonly inode: bigint;
+  /** A cell's mounts have other numbers than the host's. */
+  readonly mount: number;
   readonly links: number;
   readonly size: number;
   /** Bytes on the disk, which is less than `size` for a file with holes. */
@@ -27,7 +29,7 @@ export interface Status {
 }
 
 const AT_EMPTY_PATH = 0x1000;
-const STATX_BASIC_STATS_AND_BTIME = 0xfff;
+const STATX_BASIC_STATS_BTIME_AND_MOUNT = 0x1fff;
 const bytes = new Uint8Array(256);
 const statx = new DataView(bytes.buffer);
 
@@ -41,13 +43,14 @@ function nanoseconds(offset: number): bigint {
 }
 
 export function statusOf(file: Descriptor): Status {
-  checked(native.statx(file.fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS_AND_BTIME, bytes));
+  checked(native.statx(file.fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS_BTIME_AND_MOUNT, bytes));
   const mode = statx.getUint16(28, true);
   return {
     type: fileType(mode >> 12),
     mode: mode & 0o7777,
     device: statx.getBigUint64(136, true),
     inode: statx.getBigUint64(32, true),
+    mount: statx.getUint32(144, true),
     links: statx.getUint32(16, true),
     size: Number(statx.getBigUint64(40, true)),
     allocated: (statx.getUint32(48, true) + statx.getUint32(52, true) * 2 ** 32) * 512,

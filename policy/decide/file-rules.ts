@@ -68,13 +68,20 @@ export function fileRules(
 }
 
 export function rulesFrom(root: FileCursor, grants: readonly FileGrant[], places: FileRules["places"]): FileRules {
-  // Requests come folder by folder. A cursor never changes, so the last folder's cannot go stale.
-  let last = { folder: "/", cursor: root };
+  // Requests come folder by folder, and each asks about its path several times. A cursor never changes, so the last
+  // ones cannot go stale.
+  let lastFolder = { path: "/", cursor: root };
+  let last = lastFolder;
   const at: FileRules["at"] = (path) => {
+    if (path === last.path) return last.cursor;
     const slash = path.lastIndexOf("/") + 1;
-    const [folder, name] = [path.slice(0, slash) as RawPath, path.slice(slash) as RawPath];
-    if (folder !== last.folder) last = { folder, cursor: components(folder).reduce((up, one) => up.child(one), root) };
-    return name ? last.cursor.child(name) : last.cursor;
+    const folder = path.slice(0, slash) as RawPath;
+    if (folder !== lastFolder.path) lastFolder = { path: folder, cursor: walkFrom(root, folder) };
+    last = {
+      path,
+      cursor: slash < path.length ? lastFolder.cursor.child(path.slice(slash) as RawPath) : lastFolder.cursor,
+    };
+    return last.cursor;
   };
   const usable = grants.filter((grant) => at(grant.path).read.effect !== "deny");
   return {
@@ -82,6 +89,10 @@ export function rulesFrom(root: FileCursor, grants: readonly FileGrant[], places
     places,
     grants: usable.map((one) => ({ ...one, writable: one.writable && at(one.path).write.effect !== "deny" })),
   };
+}
+
+function walkFrom(root: FileCursor, path: RawPath): FileCursor {
+  return components(path).reduce((above, name) => above.child(name), root);
 }
 
 /** A rule that hides whatever either of two would. */

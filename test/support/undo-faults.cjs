@@ -3,7 +3,6 @@
 const fs = require("node:fs");
 
 const [fault, count, ...fillers] = process.env.UNDO_FAULT.split(" ");
-const { writeSync } = fs;
 let remaining = Number(count);
 
 function strike() {
@@ -17,11 +16,16 @@ function strike() {
     }
 }
 
-fs.writeSync = (...args) => {
-  const isDue = args[3] === "latin1" && remaining-- === 0;
-  if (isDue && fault !== "kill-after") strike();
-  const written = writeSync(...args);
-  if (isDue && fault === "kill-after") strike();
-  return written;
+const { dlopen } = process;
+process.dlopen = (loaded, ...rest) => {
+  dlopen(loaded, ...rest);
+  const write = loaded.exports.mapping_write;
+  if (!write) return;
+  loaded.exports.mapping_write = (handle, offset, text) => {
+    const isDue = text.endsWith("\n") && remaining-- === 0;
+    if (isDue && fault !== "kill-after") strike();
+    const written = write(handle, offset, text);
+    if (isDue && fault === "kill-after") strike();
+    return written;
+  };
 };
-require("node:module").syncBuiltinESMExports();

@@ -33,10 +33,10 @@ export async function until(condition, what = "a condition") {
 }
 
 /** `setup` is a shell script that runs on the host, in the workspace, with a random value in $DECOY. */
-export async function makeWorld(t, { user = USERS[0], setup = "", repository = true } = {}) {
+export async function makeWorld(t, { user = USERS[0], setup = "", repository = true, workspaceName = "project" } = {}) {
   const root = fs.mkdtempSync("/var/tmp/cellward-test-");
   const home = path.join(root, "home");
-  const workspace = path.join(home, "project");
+  const workspace = path.join(home, workspaceName);
   fs.mkdirSync(workspace, { recursive: true });
   const own = (file) => user.ids.uid && fs.lchownSync(file, user.ids.uid, user.ids.gid);
   [root, home, workspace].forEach(own);

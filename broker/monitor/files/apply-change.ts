@@ -18,6 +18,10 @@ export function applyChanges(cell: Cell, authorized: Authorized<HeldChanges>): D
   return authorized.all.map((examined) => applyChange(cell, calls, examined))[0];
 }
 
+export function applyOrdinaryChange(cell: Cell, authorized: Authorized<{ change: Change }>): Descriptor | undefined {
+  return new FileCalls(cell, authorized).apply(authorized.change);
+}
+
 function applyChange(cell: Cell, calls: FileCalls, { change, findings }: Examined): Descriptor | undefined {
   const edit = findings.find((finding) => finding.edit)?.edit;
   if (edit) {

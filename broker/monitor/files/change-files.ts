@@ -1,4 +1,4 @@
-// The one operation behind every write, whether it came as a tool call or as a system call.
+// The operation that can decide every write, whether it came as a tool call or as a system call.
 import { withoutCapabilities } from "../../../native/binding/credentials.js";
 import type { Descriptor } from "../../../native/binding/descriptor.js";
 import { errnoOf, SystemError } from "../../../native/binding/errno.js";
@@ -6,7 +6,6 @@ import { Owner } from "../../../native/binding/owner.js";
 import type { RawPath } from "../../../native/binding/raw-path.js";
 import { sameObject } from "../../../native/binding/status.js";
 import { strictest } from "../../../policy/model/decision.js";
-import { visiblePath } from "../../protocol/visible.js";
 import type { Cell } from "../context.js";
 import type { Operation, PerformOptions } from "../operation.js";
 import type { Authorized } from "../authorized.js";
@@ -19,32 +18,13 @@ import type { HeldChanges } from "./change/held-changes.js";
 import { hasKnownResult } from "./change/known-content.js";
 import { checkPreconditions } from "./change/precondition.js";
 import { bindingOf, detailOf, NOT_SHOWABLE } from "./change/question.js";
+import { subjectOf } from "./change/subject.js";
 import { targetsOf } from "./change/targets.js";
 import { HeldFile, lookUp } from "./resolve.js";
 import { applyChanges } from "./apply-change.js";
 import { askIfNotKept, waitForJournal } from "./undo-check.js";
 
 export type { HeldChanges };
-
-const VERBS: Record<Change["kind"], string> = {
-  open: "write",
-  write: "write",
-  truncate: "write",
-  mkdir: "create",
-  mknod: "create",
-  bind: "create",
-  symlink: "link",
-  link: "link",
-  rename: "move",
-  remove: "remove",
-  reserve: "make a placeholder for",
-  release: "remove the placeholder of",
-  chmod: "change the mode of",
-  chown: "change the owner of",
-  times: "change the times of",
-  setxattr: "change an attribute of",
-  removexattr: "change an attribute of",
-};
 
 /** One decision covers all the changes. The caller keeps their files held until the request has ended. */
 export const changeFiles: Operation<readonly Change[], HeldChanges, Descriptor | undefined> = {
@@ -79,15 +59,8 @@ export const changeFiles: Operation<readonly Change[], HeldChanges, Descriptor |
 };
 
 function describe({ all, worst: { change, verdict } }: HeldChanges): Subject {
-  const { reachedAs } = "from" in change && verdict.path === change.from.path ? change.from : change.file;
-  const more = all.length > 1 ? ` and ${all.length - 1} more` : "";
-  return {
-    kind: "file",
-    verb: VERBS[change.kind],
-    object: visiblePath(verdict.path) + more,
-    reachedAs: reachedAs === verdict.path ? undefined : visiblePath(reachedAs),
-    facts: { path: verdict.path, access: "write", from: "from" in change ? change.from.path : undefined },
-  };
+  const subject = subjectOf(change, verdict.path);
+  return all.length > 1 ? { ...subject, object: `${subject.object} and ${all.length - 1} more` } : subject;
 }
 
 /** Takes `files` over, and releases it when the request has ended. */

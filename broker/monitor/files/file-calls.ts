@@ -38,9 +38,12 @@ const UNJOURNALED: Journaling = {
 /** The only code that changes a file for a cell. One can be made only for a request that has passed the pipeline. */
 export class FileCalls {
   readonly #cell: Cell;
+  /** No name in the change is hidden or means anything to git, so the survey need not look at new files. */
+  readonly #isOrdinary: boolean;
 
-  constructor(cell: Cell, _authorized: Authorized<HeldChanges>) {
+  constructor(cell: Cell, authorized: Authorized<HeldChanges | { change: Change }>) {
     this.#cell = cell;
+    this.#isOrdinary = "change" in authorized;
   }
 
   /** Returns the descriptor of an `open`. `isJudged`: a rule or a person has seen the content and allowed just that. */
@@ -116,15 +119,16 @@ export class FileCalls {
   }
 
   /** There is nothing to undo in a cell's private folders, nor in a file that has no name. */
-  #journalFor({ root, parent, path }: HeldFile): Journaling {
-    return root?.kind === "grant" && (parent || path === root.path) ? this.#cell.run.journal : UNJOURNALED;
+  #journalFor({ root, hasName }: HeldFile): Journaling {
+    return root?.kind === "grant" && hasName ? this.#cell.run.journal : UNJOURNALED;
   }
 
   #create<T>(file: HeldFile, type: FileType, umask: number, make: (at: calls.Slot) => T): T {
     const made = this.#journalFor(file).creating(file, type, () => withUmask(umask, () => make(slotOf(file))));
     // A FIFO or socket counts as the cell's own only if it is made here. Moving or linking the host's does not count.
     if (type === "fifo" || type === "socket") adopt(this.#cell, file.path);
-    noteArrival(this.#cell, file.path, type);
+    if (this.#isOrdinary && type === "file") this.#cell.survey.ordinaryFileArrived(file.path);
+    else noteArrival(this.#cell, file.path, type);
     return made;
   }
 
@@ -145,7 +149,7 @@ export class FileCalls {
     const open = object
       ? this.#journalFor(file).writing(file, () => reopen(object, flags), isAppending(flags))
       : this.#create(file, "file", umask, (at) => openBeneath(at.parent, at.name, flags | O.CREAT | O.EXCL, mode));
-    if (flags & O.ACCMODE) survey.opened(file.path);
+    if (flags & O.ACCMODE && !this.#isOrdinary) survey.opened(file.path);
     return open;
   }
 

@@ -3,28 +3,31 @@
 import { Descriptor } from "../../../native/binding/descriptor.js";
 import { ERRNO, errnoOf, SystemError } from "../../../native/binding/errno.js";
 import { O, openBeneath, racyPathOf, readLink, tryOpenBeneath } from "../../../native/binding/open.js";
-import { baseName, beneath, joinPath, parentPath, type RawPath } from "../../../native/binding/raw-path.js";
+import { baseName, beneath, joinPath, type RawPath } from "../../../native/binding/raw-path.js";
 import { sameObject, statusOf, type Status } from "../../../native/binding/status.js";
 import { walkPath } from "../../protocol/walk-path.js";
 import { rootOf, type Root, type View } from "./view.js";
 
 export class HeldFile implements Disposable {
-  readonly name: RawPath;
-  readonly status: Status | undefined;
   reachedAs: RawPath;
 
   constructor(
     readonly path: RawPath,
     /** Absent for a path outside the view, of which nothing else is known. */
     readonly root: Root | undefined,
-    /** Absent for a root itself, and for an open file that has lost its name. */
+    /** Absent for a root itself, and for an open file that has lost its name or was not looked up by it. */
     readonly parent?: Descriptor,
-    /** An O_PATH descriptor. Absent if nothing has this name. */
+    /** Absent if nothing has this name. It is an O_PATH descriptor, unless it is a copy of a cell's. */
     readonly object?: Descriptor,
+    readonly status: Status | undefined = object && statusOf(object),
+    /** False for an open file that `path` no longer leads to. */
+    readonly hasName = parent !== undefined || path === root?.path,
   ) {
-    this.name = baseName(path);
     this.reachedAs = path;
-    this.status = object && statusOf(object);
+  }
+
+  get name(): RawPath {
+    return baseName(this.path);
   }
 
   [Symbol.dispose](): void {
@@ -49,6 +52,9 @@ export interface Lookup {
 
 const TOP = "/" as RawPath;
 const NEEDS_WALK = /\/\.\.(\/|$)|\/\.?$|^\/proc\//;
+const EMPTY_STEP = /\/\.?(?=\/)/g;
+/** Matches wherever one of those two does. */
+const UNCLEAN = /\/\.{0,2}(?:\/|$)|^\/proc\//;
 const SELF = /^\/proc\/(?:thread-)?self(?:$|\/(.*))/s;
 
 export function resolveFile(view: View, absolute: RawPath, lookup: Lookup): HeldFile {
@@ -74,6 +80,18 @@ export function resolveOpenFile(view: View, open: Descriptor): HeldFile {
   return new HeldFile(path, nameless ? rootOf(view, path) : undefined, undefined, Descriptor.duplicate(open.fd));
 }
 
+/**
+ * A quick `resolveOpenFile` for a file that the monitor has opened on a grant's own mount. The kernel's name for it is its
+ * true path, so it is not looked up, and has no `parent`. Borrows `open`.
+ */
+export function resolveGrantedOpenFile(view: View, open: Descriptor): HeldFile | undefined {
+  const path = racyPathOf(open);
+  const root = rootOf(view, path);
+  if (root?.kind !== "grant" || path.endsWith(" (deleted)")) return undefined;
+  const status = statusOf(open);
+  return status.mount === root.mount ? new HeldFile(path, root, undefined, open, status, true) : undefined;
+}
+
 /** What is at a true path now. Undefined where the folders that lead to it are gone or have become symlinks. */
 export function lookUp(view: View, path: RawPath): HeldFile | undefined {
   const file = hold(view, path);
@@ -87,9 +105,11 @@ function hold(view: View, path: RawPath): HeldFile | number {
   const root = rootOf(view, path);
   if (!root) return new HeldFile(path, undefined);
   if (root.path === path) return new HeldFile(path, root, undefined, Descriptor.duplicate(root.held.fd));
-  const parent = tryOpenBeneath(root.held, beneath(root.path, parentPath(path)) ?? "", O.PATH | O.DIRECTORY);
+  const slash = path.lastIndexOf("/");
+  const folder = path.slice(root.path === TOP ? 1 : root.path.length + 1, slash);
+  const parent = tryOpenBeneath(root.held, folder, O.PATH | O.DIRECTORY);
   if (typeof parent === "number") return parent;
-  const object = tryOpenBeneath(parent, baseName(path), O.PATH | O.NOFOLLOW);
+  const object = tryOpenBeneath(parent, path.slice(slash + 1), O.PATH | O.NOFOLLOW);
   if (typeof object !== "number") return new HeldFile(path, root, parent, object);
   if (object === ERRNO.ENOENT) return new HeldFile(path, root, parent);
   parent[Symbol.dispose]();
@@ -99,8 +119,9 @@ function hold(view: View, path: RawPath): HeldFile | number {
 /** Most names have no symlink and no `..`, and cost two system calls. */
 function direct(view: View, absolute: RawPath, { follow, trace }: Lookup): HeldFile | undefined {
   if (!absolute.startsWith("/")) throw new SystemError("EINVAL");
-  if (trace || NEEDS_WALK.test(absolute)) return undefined;
-  const file = hold(view, absolute.replace(/\/\.?(?=\/)/g, "") as RawPath);
+  const isClean = !UNCLEAN.test(absolute);
+  if (trace || (!isClean && NEEDS_WALK.test(absolute))) return undefined;
+  const file = hold(view, isClean ? absolute : (absolute.replace(EMPTY_STEP, "") as RawPath));
   if (file === ERRNO.ELOOP) return undefined;
   if (typeof file === "number") throw new SystemError(file);
   if (file.root && !(follow && file.status?.type === "symlink")) return file;

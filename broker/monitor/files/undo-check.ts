@@ -36,10 +36,14 @@ export function waitForJournal(cell: Cell, { all }: Authorized<HeldChanges>): Pr
   return cell.run.journal.waitFor(all.flatMap(({ change }) => dangerOf(change) ?? []));
 }
 
+export function canBeJournaledAtOnce(cell: Cell, change: Change): boolean {
+  return cell.run.journal.isReadyFor(dangerOf(change));
+}
+
 function dangerOf(change: Change): ContentAtRisk | undefined {
   const { file } = change;
   if (file.status?.type !== "file" || file.root?.kind !== "grant") return undefined;
-  if (!file.parent && file.path !== file.root.path) return undefined;
+  if (!file.hasName) return undefined;
   switch (change.kind) {
     case "open":
       return { file, from: isAppending(change.flags) ? "appending" : "overwriting" };

@@ -3,12 +3,15 @@ import { unless } from "../../../native/binding/errno.js";
 import { O, openBeneath, openTrusted } from "../../../native/binding/open.js";
 import { Owner } from "../../../native/binding/owner.js";
 import { beneath, type RawPath } from "../../../native/binding/raw-path.js";
+import { statusOf } from "../../../native/binding/status.js";
 
 /** A tree that is held open. `runtime` is the system and toolchains, `cell` is what exists only inside a cell. */
 export interface Root {
   readonly path: RawPath;
   readonly held: Descriptor;
   readonly kind: "grant" | "runtime" | "cell";
+  /** Of a grant: the host's mount on which it lies. */
+  readonly mount?: number;
 }
 
 /** All that a cell can name. Nothing on the host is opened except beneath one of the roots. */
@@ -42,7 +45,7 @@ export function holdRoots(paths: readonly RawPath[], kind: Root["kind"]): Root[]
     kind === "grant" ? openBeneath(top, path.slice(1), O.PATH) : openTrusted(path, O.PATH);
   const roots = [...new Set(paths)].flatMap((path) => {
     const held = owner.own(unless(["ENOENT"], () => open(path)));
-    return held ? [{ path, held, kind }] : [];
+    return held ? [{ path, held, kind, mount: kind === "grant" ? statusOf(held).mount : undefined }] : [];
   });
   owner.move();
   return roots;
@@ -51,8 +54,12 @@ export function holdRoots(paths: readonly RawPath[], kind: Root["kind"]): Root[]
 /** The innermost root, as with mounts. */
 export function rootOf(view: View, path: RawPath): Root | undefined {
   let found: Root | undefined;
-  for (const root of view.roots)
-    if (root.path.length > (found?.path.length ?? 0) && beneath(root.path, path) !== undefined) found = root;
+  for (const root of view.roots) {
+    const { length } = root.path;
+    // The first test is the quickest, and fails for most roots.
+    const mayHold = length === 1 || length === path.length || path[length] === "/";
+    if (mayHold && length > (found?.path.length ?? 0) && path.startsWith(root.path)) found = root;
+  }
   return found;
 }
 

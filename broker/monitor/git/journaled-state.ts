@@ -28,6 +28,7 @@ export const HASH = /^(?:[0-9a-f]{40}|[0-9a-f]{64})$/;
 const STATE = String.raw`refs/.+(?<!\.lock)|(?:worktrees/[^/]+/)?(?:HEAD|index)|packed-refs|reftable/tables\.list`;
 const IS_STATE = new RegExp(`^(?:${STATE})$`, "s");
 const BEFORE_STATE = new RegExp(`/(?=(?:${STATE})$)`, "gs");
+const ENDS_IN_STATE = new RegExp(`/(?:${STATE})$`, "s");
 const REF_TEXT = /^([0-9a-f]{40}|[0-9a-f]{64}|ref: refs\/[!-~\x80-\xff]+)\s*$/;
 const REF_BYTES = 1 << 10;
 
@@ -56,7 +57,7 @@ export class GitState {
 
   /** The git directory to which a ref, a HEAD or an index belongs, and its name there. */
   placeOf(path: RawPath): { gitDir: RawPath; name: string } | undefined {
-    if (path.search(BEFORE_STATE) < 0) return undefined;
+    if (!ENDS_IN_STATE.test(path)) return undefined;
     const hasShape = (folder: RawPath): boolean =>
       ["objects", "refs"].every((part) => this.#status(joinPath(folder, part))?.type === "directory");
     return [...path.matchAll(BEFORE_STATE)]
@@ -66,6 +67,7 @@ export class GitState {
 
   /** The values that `step` will change. Call before the step is performed. */
   movesOf(step: Step): GitMove[] | undefined {
+    if (step[0] !== "rename" && !ENDS_IN_STATE.test(step[1])) return undefined;
     const moves = contentSourcesOf(step).flatMap(([path, source]) => {
       const place = this.placeOf(path);
       if (!place) return [];

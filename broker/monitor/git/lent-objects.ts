@@ -11,7 +11,7 @@ export const LENT = builtIn(
   "delete the copy of that file or list it in .gitignore, or commit it yourself",
 );
 
-const LOOSE_OBJECT = /\/([\da-f]{2})\/([\da-f]{38}|[\da-f]{62})$/;
+export const LOOSE_OBJECT = /\/([\da-f]{2})\/([\da-f]{38}|[\da-f]{62})$/;
 
 /** A loose object is named by its hash. What arrives in a pack, or was stored before, is left to the git guard. */
 export function storesLentContent({ survey }: Cell, { how, path }: Touch): boolean {

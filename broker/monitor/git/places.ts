@@ -14,7 +14,7 @@ const SHAPES = [
   ["objects", "refs"],
   ["commondir", "HEAD"],
 ];
-const PARTS = new Set(SHAPES.flat().map((part) => part.toLowerCase()));
+export const GIT_DIR_PARTS = new Set(SHAPES.flat().map((part) => part.toLowerCase()));
 
 export function existsIn(view: View): Exists {
   return (path) => {
@@ -36,7 +36,7 @@ export function isDotGit(path: RawPath): boolean {
 }
 
 export function shapesGitDir(name: RawPath): boolean {
-  return PARTS.has(name.toLowerCase());
+  return GIT_DIR_PARTS.has(name.toLowerCase());
 }
 
 export function isGitDir(folder: RawPath, exists: Exists): boolean {

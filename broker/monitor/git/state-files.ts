@@ -22,7 +22,7 @@ const OF_WORK_TREE = `${WORK_TREE_REFS.join("|")}|${INDEX_FILES}|rebase-merge|re
 // `objects` holds no state, but it can be the piece that makes a folder a repository.
 const SHARED = String.raw`packed-refs|ref(?:s|table)(?:/.+(?<!\.lock))?|logs(?:/refs(?:/stash)?)?|worktrees(?:/[^/]+)?|objects`;
 /** Matches the slash between a folder and a name that would be such a file, or a folder above one. */
-const BEFORE_STATE = new RegExp(`/(?=(?:(?:worktrees/[^/]+/)?(?:${OF_WORK_TREE})|${SHARED})$)`, "gis");
+export const BEFORE_STATE = new RegExp(`/(?=(?:(?:worktrees/[^/]+/)?(?:${OF_WORK_TREE})|${SHARED})$)`, "gis");
 const INDEX = new RegExp(`^((?:worktrees/[^/]+/)?)(?:${INDEX_FILES})$`, "i");
 
 export interface StatePlace {

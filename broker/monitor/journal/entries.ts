@@ -114,11 +114,17 @@ export type Entry =
   | readonly ["undone", UndoOutcome]
   | readonly ["end", { readonly time: number; readonly killed?: boolean }];
 
+const WIDE = /[\u0100-\uffff]/;
+
 export function lineOf(entry: Entry): string {
   // The file is written as Latin-1, one byte for each character, to preserve raw paths. A command's text may contain
   // characters above U+00FF, so escape those.
-  const escape = (wide: string): string => `\\u${wide.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return `${JSON.stringify(entry).replace(/[\u0100-\uffff]/g, escape)}\n`;
+  const json = JSON.stringify(entry);
+  return `${WIDE.test(json) ? json.replace(new RegExp(WIDE, "g"), escape) : json}\n`;
+}
+
+function escape(wide: string): string {
+  return `\\u${wide.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
 export function journalsFolder(state: string): string {

@@ -118,6 +118,11 @@ export class Journal {
     return this.#file.returned ? undefined : this.#keeper?.whyCannotKeep(atRisk);
   }
 
+  /** Whether a change needs neither a wait nor a person's approval for the journal's sake. */
+  isReadyFor(atRisk: ContentAtRisk | undefined): boolean {
+    return !this.#file.returned && (!atRisk || (this.#keeper?.canKeepAtOnce(atRisk) ?? true));
+  }
+
   allowLoss(file: Journaled): void {
     this.#keeper?.allowLoss(file);
   }

@@ -43,6 +43,7 @@ export class Keeper {
   /** Files whose content a person has agreed to lose, by device and inode. */
   readonly #mayBeLost = new Set<string>();
   readonly #evicted = new Set<number>();
+  readonly #user = process.geteuid?.();
   #hasReflinks: boolean | undefined;
   #isClosed = false;
 
@@ -67,12 +68,14 @@ export class Keeper {
     return this.#copying.size > 0;
   }
 
+  canKeepAtOnce({ file: { status } }: ContentAtRisk): boolean {
+    if (status?.type !== "file") return true;
+    return !isLarge(status) && status.uid === this.#user && this.#quota.fits("essential", status.size);
+  }
+
   /** If the content must be kept but cannot be, returns the reason. The change then needs a person's approval. */
   whyCannotKeep(atRisk: ContentAtRisk): string | undefined {
-    const { status } = atRisk.file;
-    if (status?.type !== "file") return undefined;
-    const isSmallAndOwned = !isLarge(status) && status.uid === process.geteuid?.();
-    if (isSmallAndOwned && this.#quota.fits("essential", status.size)) return undefined;
+    if (this.canKeepAtOnce(atRisk)) return undefined;
     const candidate = this.#candidateFor(atRisk);
     return candidate?.priority === "essential" && !this.#canLink(atRisk.file, candidate)
       ? this.#whyNoCopy(candidate)
@@ -158,7 +161,7 @@ export class Keeper {
 
   #canLink({ parent }: Journaled, { isLastName, status }: Candidate): boolean {
     // The kernel refuses a link to most files of other users.
-    return isLastName && status.uid === process.geteuid?.() && !!parent && onSameMount(parent, this.open().folder);
+    return isLastName && status.uid === this.#user && !!parent && onSameMount(parent, this.open().folder);
   }
 
   /** Whether a copy would be a reflink. That is not charged: it takes no more space than the run then writes itself. */

@@ -52,6 +52,8 @@ export class LiveFile implements Disposable {
   }
 
   [Symbol.dispose](): void {
+    // In this order: the file is cut to its length, which must not happen once an undo may append to it.
+    this.#file?.[Symbol.dispose]();
     this.#writerLock?.[Symbol.dispose]();
     this.#owner[Symbol.dispose]();
     this.#loan?.end();
@@ -75,7 +77,7 @@ export class LiveFile implements Disposable {
     file.heartbeat();
     try {
       const isUndoWaiting = isUndoUnderWay(file.folder);
-      if (isUndoWaiting && !this.#loan && this.options.canLend()) this.#lend();
+      if (isUndoWaiting && !this.#loan && this.options.canLend()) this.#lend(file);
       else if (!isUndoWaiting && this.#loan) this.#takeBack(file);
     } catch (error) {
       // The next heartbeat tries again. Until then, the run's changes keep waiting.
@@ -83,7 +85,8 @@ export class LiveFile implements Disposable {
     }
   }
 
-  #lend(): void {
+  #lend(file: JournalFile): void {
+    file.release();
     let end = (): void => undefined;
     // The heartbeat timer is unref'd, so another timer must keep the process alive for the requests that are waiting.
     const keepAlive = setInterval(() => undefined, STORE_LIMITS.journalTurnMs);

@@ -22,11 +22,19 @@ export type StatusAt = (path: RawPath) => Status | undefined;
 /** `text` is the content of `file` from `offset` on, decoded as Latin-1. */
 export function parseEntries(text: string, file: string, offset = 0): Entries {
   const all = [];
-  for (const line of text.split("\n").slice(0, -1)) {
+  for (const line of withoutReservedRoom(text).split("\n").slice(0, -1)) {
     all.push({ entry: parseLine(line, `${file}:${all.length + 1}`), offset });
     offset += line.length + 1;
   }
   return { all, bytes: offset };
+}
+
+/** A writer that is live, or was killed, has NULs after its entries. In a journal that was finished they are damage. */
+function withoutReservedRoom(text: string): string {
+  const end = text.indexOf("\0");
+  if (end < 0) return text;
+  const lastLine = text.slice(text.lastIndexOf("\n", text.length - 2) + 1);
+  return /^\["(?:end|undone)",.*\]\n$/.test(lastLine) ? text : text.slice(0, end);
 }
 
 /**

@@ -59,11 +59,12 @@ export class Recorder {
     if (!file.object) return undefined;
     this.options.open();
     const name = this.tree.at(file.path);
-    if (!this.#seen.has(name)) {
-      this.note(["found", file.path, this.#describe(file, file.object, name)]);
-      this.#seen.set(name, { isTouched: false, isContentRecorded: false, safeUntilMs: 0, versionBytes: 0 });
-    }
-    return this.#seen.get(name);
+    const known = this.#seen.get(name);
+    if (known) return known;
+    this.note(["found", file.path, this.#describe(file, file.object, name)]);
+    const seen = { isTouched: false, isContentRecorded: false, safeUntilMs: 0, versionBytes: 0 };
+    this.#seen.set(name, seen);
+    return seen;
   }
 
   touch(file: Journaled): void {

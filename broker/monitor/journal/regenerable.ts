@@ -1,7 +1,7 @@
 // Which files a build or an install would make again.
 import { unless } from "../../../native/binding/errno.js";
 import { readContent } from "../../../native/binding/open.js";
-import { beneath, components, joinPath, type RawPath } from "../../../native/binding/raw-path.js";
+import { beneath, components, joinPath, parentPath, type RawPath } from "../../../native/binding/raw-path.js";
 import { toMs } from "../../../native/binding/status.js";
 import { DEPENDENCY_FOLDERS } from "../../../policy/presets/protections.js";
 import { STORE_LIMITS } from "../../protocol/limits.js";
@@ -17,6 +17,8 @@ const BUILD_FOLDERS = new Set(
 
 export class Regenerable {
   readonly #isIgnored = new Map<string, boolean>();
+  /** The answer is the same for all files of a folder. */
+  #last: { readonly folder: RawPath; readonly has: boolean } | undefined;
 
   /** A `.gitignore` that changed after `sinceMs` is disregarded, so a run cannot declare source files to be output. */
   constructor(
@@ -26,7 +28,9 @@ export class Regenerable {
   ) {}
 
   has(path: RawPath): boolean {
-    return this.folderOf(path, false) !== undefined;
+    const folder = parentPath(path);
+    if (folder !== this.#last?.folder) this.#last = { folder, has: this.folderOf(path, false) !== undefined };
+    return this.#last.has;
   }
 
   /** Whether it is in a dependency folder or a cache, as opposed to being only build output. */

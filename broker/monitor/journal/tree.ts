@@ -1,7 +1,7 @@
 // An in-memory tree of the names that a run touched: where each was at the start, and where it is now. The monitor
 // updates one as the run makes changes. Undo builds one from the journal's entries, and there "the start" means the
 // undo point to which it goes back.
-import { baseName, components, joinPath, parentPath, type RawPath } from "../../../native/binding/raw-path.js";
+import { components, joinPath, type RawPath } from "../../../native/binding/raw-path.js";
 import type { FileType } from "../../../native/binding/status.js";
 import type { Before, Fact, Revival, Step, StepNotes } from "./entries.js";
 
@@ -45,18 +45,19 @@ export class Tree {
   readonly originals: Original[] = [];
   readonly #removed = new Map<number, Name>();
   readonly #linked = new Map<string, Original>();
-  /**
-   * Caches the last folder that was looked up, because programs tend to work in one folder at a time. Cleared when any
-   * name moves.
-   */
+  /** Programs tend to work in one folder at a time. Cleared when a name with children moves, or this one does. */
   #lastFolder: { readonly path: RawPath; readonly name: Name } | undefined;
+  /** One change looks its path up several times. Cleared by each step. */
+  #last: { readonly path: RawPath; readonly name: Name } | undefined;
 
   /**
    * The name that is at `path` now. A name that the tree has not seen yet is assumed to have existed from the start.
    */
   at(path: RawPath): Name {
+    if (path === this.#last?.path) return this.#last.name;
     if (path === this.#lastFolder?.path) return this.#lastFolder.name;
-    return path === "/" ? this.root : this.#child(this.#placeOf(path));
+    this.#last = { path, name: path === "/" ? this.root : this.#child(this.#placeOf(path)) };
+    return this.#last.name;
   }
 
   /** The name's current path. Undefined once it has been removed. */
@@ -85,7 +86,9 @@ export class Tree {
     if (kept !== undefined) this.note(["kept", displacedBy(step), kept]);
     const removed = this.#apply(step);
     if (removed) this.#noteRemoved(removed, offset);
-    if (step[0] === "remove" || step[0] === "rename" || step[0] === "revive") this.#lastFolder = undefined;
+    this.#last = undefined;
+    const isLeafGone = step[0] === "remove" && !removed?.children && removed !== this.#lastFolder?.name;
+    if (!isLeafGone && (removed || step[0] === "rename" || step[0] === "revive")) this.#lastFolder = undefined;
   }
 
   /**
@@ -93,7 +96,7 @@ export class Tree {
    * run.
    */
   #noteRemoved(removed: Name, offset: number): void {
-    const names = [removed];
+    const names = removed.children ? [removed] : [];
     for (const name of names)
       for (const child of name.children?.values() ?? []) {
         move(child, undefined);
@@ -143,12 +146,14 @@ export class Tree {
   }
 
   #placeOf(path: RawPath): Place {
-    const folder = parentPath(path);
-    if (folder !== this.#lastFolder?.path) {
-      const name = components(folder).reduce((parent, step) => this.#child({ parent, name: step }), this.root);
-      this.#lastFolder = { path: folder, name };
-    }
-    return { parent: this.#lastFolder.name, name: baseName(path) };
+    const slash = path.lastIndexOf("/");
+    const folder = path.slice(0, slash || 1) as RawPath;
+    if (folder !== this.#lastFolder?.path) this.#lastFolder = { path: folder, name: this.#walkTo(folder) };
+    return { parent: this.#lastFolder.name, name: path.slice(slash + 1) as RawPath };
+  }
+
+  #walkTo(path: RawPath): Name {
+    return components(path).reduce((parent, name) => this.#child({ parent, name }), this.root);
   }
 
   #child(place: Place): Name {
@@ -162,7 +167,7 @@ export class Tree {
     const existedAtStart = path !== undefined && !this.byOrigin.has(path);
     const name: Name = {
       type: "directory",
-      origin: existedAtStart ? { ...place, path } : undefined,
+      origin: existedAtStart ? { parent: place.parent, name: place.name, path } : undefined,
       isForeign: !existedAtStart,
     };
     if (existedAtStart) this.byOrigin.set(path, name);
@@ -172,7 +177,7 @@ export class Tree {
 
   #found(name: Name, before: Before): void {
     const identity = `${before.device}:${before.inode}`;
-    let original = this.#linked.get(identity);
+    let original = this.#linked.size > 0 ? this.#linked.get(identity) : undefined;
     // If all links of the known object are accounted for, its inode number must have been reused for another file.
     if (!original || original.names.length >= original.before.links) {
       original = { before, names: [], touched: false, lost: false };

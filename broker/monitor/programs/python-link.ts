@@ -3,13 +3,10 @@ import { baseName, parentPath, type RawPath } from "../../../native/binding/raw-
 import { rootOf, type View } from "../files/view.js";
 
 const PYTHON = /^(?:python|pypy)[\d.]*t?$/i;
-
-function isInBin(path: RawPath): boolean {
-  return baseName(parentPath(path)).toLowerCase() === "bin";
-}
+const IN_BIN = /(?:^|\/)bin\/[^/]+$/i;
 
 export function isInterpreter(path: RawPath): boolean {
-  return PYTHON.test(baseName(path)) && isInBin(path);
+  return IN_BIN.test(path) && PYTHON.test(baseName(path));
 }
 
 export function leadsToInterpreter(path: RawPath): boolean {

@@ -16,6 +16,7 @@ import { summarize } from "./summary.js";
 import { unexplainedPrograms } from "../programs/unexplained.js";
 import type { Authorized } from "../authorized.js";
 import type { Cell, CellRequest, CellRole, Launchable, Run, RunningCell } from "../context.js";
+import { mayChangeRepository } from "../git/concern.js";
 import { ConfigVersions } from "../git/config-versions.js";
 import { openJournal, type Journal, type Journaled, type JournalEvent } from "../journal/journal.js";
 import { recordInstalls } from "../programs/installs.js";
@@ -228,7 +229,8 @@ export class OpenRun implements Run {
     const onLeaving = (file: Journaled): void => this.gitGuard.leaving(file);
     this.gitConfigs = new ConfigVersions(repository);
     this.usersGit = new UsersGitConfig(this, workspace);
-    const onChanging = (event: JournalEvent): (() => void) => {
+    const onChanging = (event: JournalEvent): (() => void) | undefined => {
+      if (!mayChangeRepository(event)) return undefined;
       const afterwards = [this.gitConfigs.changing(event), ...this.gitGuard.changing(event)];
       return () => afterwards.forEach((step) => step?.());
     };

@@ -108,7 +108,10 @@ function valuesOf<Value>(entry: Entry<Value>): Value[] {
 }
 
 function branchesOf<Value>(node: Node<Value>): Branches<Value> {
-  if (node.branches) return node.branches;
+  return (node.branches ??= sortEntries(node));
+}
+
+function sortEntries<Value>(node: Node<Value>): Branches<Value> {
   const { depth } = node;
   const noEdges = (): Edges<Value> => ({ depth, entries: [] });
   const branches: Branches<Value> = {
@@ -135,7 +138,7 @@ function branchesOf<Value>(node: Node<Value>): Branches<Value> {
       edges.entries.push(entry);
     } else (segment.anyCase ? branches.folded : branches.exact).entries.push(entry);
   }
-  return (node.branches = branches);
+  return branches;
 }
 
 function nodesBehind<Value>({ depth, entries }: Edges<Value>): NonNullable<Edges<Value>["nodes"]> {
@@ -156,11 +159,40 @@ function nodesBehind<Value>({ depth, entries }: Edges<Value>): NonNullable<Edges
   return { name: byText.name, wildcard: new WildcardIndex(wildcards) };
 }
 
-function follow<Value>(edges: Edges<Value>, name: string, reached: Node<Value>[]): void {
-  edges.nodes ??= nodesBehind(edges);
-  const node = edges.nodes.name.get(name);
-  if (node) reached.push(node);
-  edges.nodes.wildcard.collect(name, reached);
+function follow<Value>(ways: readonly Edges<Value>[], name: string, reached: Node<Value>[]): void {
+  for (const edges of ways) {
+    edges.nodes ??= nodesBehind(edges);
+    const node = edges.nodes.name.get(name);
+    if (node) reached.push(node);
+    edges.nodes.wildcard.collect(name, reached);
+  }
+}
+
+/** The ways on from all the nodes of a state, so that a name is folded once, and not once for each node. */
+interface Ways<Value> {
+  readonly exact: Edges<Value>[];
+  readonly folded: Edges<Value>[];
+  readonly copies: (readonly [Originals, Edges<Value>[]])[];
+}
+
+function waysFrom<Value>(nodes: readonly Node<Value>[]): Ways<Value> {
+  const all = nodes.map(branchesOf);
+  const leadsOn = ({ entries }: Edges<Value>): boolean => entries.length > 0;
+  const kinds = new Set(all.flatMap(({ copies }) => [...copies.keys()]));
+  return {
+    exact: all.map(({ exact }) => exact).filter(leadsOn),
+    folded: all.map(({ folded }) => folded).filter(leadsOn),
+    copies: [...kinds].map((kind) => [kind, all.flatMap(({ copies }) => copies.get(kind) ?? [])]),
+  };
+}
+
+function nodesReached<Value>({ exact, folded, copies }: Ways<Value>, name: string): Node<Value>[] {
+  const reached: Node<Value>[] = [];
+  follow(exact, name, reached);
+  if (folded.length > 0) follow(folded, fold(name), reached);
+  for (const [originalsOf, edges] of copies)
+    for (const original of originalsOf(name)) follow(edges, fold(original), reached);
+  return reached;
 }
 
 /** The first pattern that leads to a node and the node's depth tell it from every other. */
@@ -194,22 +226,16 @@ export function automaton<Value, State>(
     const stops = (node: Node<Value>, name: string): boolean =>
       node.segment?.kind === "any-depth" && node.segment.except?.has(name) === true;
     const steps = new Map<string, State>();
+    let ways: Ways<Value> | undefined;
     let otherwise: State | undefined;
 
     // Most names match nothing. They all lead to one state, and take no memory.
     function child(name: string): State {
       const taken = steps.get(name);
       if (taken !== undefined) return taken;
-      const hits: Node<Value>[] = [];
+      const hits = nodesReached((ways ??= waysFrom(nodes)), name);
       let stopped = false;
-      for (const node of nodes) {
-        const { exact, folded, copies } = branchesOf(node);
-        if (exact.entries.length > 0) follow(exact, name, hits);
-        if (folded.entries.length > 0) follow(folded, fold(name), hits);
-        for (const [originalsOf, edges] of copies)
-          for (const original of originalsOf(name)) follow(edges, fold(original), hits);
-        stopped ||= stops(node, name);
-      }
+      for (const loop of loops) stopped ||= stops(loop, name);
       if (hits.length === 0 && !stopped) return (otherwise ??= stateOf(loops));
       const next = stateOf([...hits, ...loops.filter((loop) => !stops(loop, name))]);
       remember(1);

@@ -62,8 +62,10 @@ interface Branch<Value> {
 export class WildcardIndex<Value> {
   private readonly starts: Branch<Value> = { patterns: [] };
   private readonly ends: Branch<Value> = { patterns: [] };
+  private readonly isEmpty: boolean;
 
   constructor(patterns: readonly { pattern: Wildcard; value: Value }[]) {
+    this.isEmpty = patterns.length === 0;
     for (const { pattern, value } of patterns) {
       const start = literalLength(pattern, 1);
       const end = literalLength(pattern, -1);
@@ -72,6 +74,7 @@ export class WildcardIndex<Value> {
   }
 
   collect(name: string, found: Value[]): void {
+    if (this.isEmpty) return;
     walk(this.starts, name, 1, found);
     walk(this.ends, name, -1, found);
   }

@@ -21,11 +21,18 @@ def unnamed(folder, path):
     link = lambda d: checked(libc.linkat(-100, b"/proc/self/fd/%d" % d, -100, path, 0x400))
     opened(folder, os.O_TMPFILE | os.O_WRONLY, 0o640, link)
 
+def unpack(path, mode, moved_to):
+    def finish(descriptor):
+        if moved_to is not None: os.rename(path, moved_to)
+        os.utime(descriptor, (7, 9))
+        os.fchmod(descriptor, mode)
+    opened(path, os.O_WRONLY | os.O_CREAT, 0o600, finish)
+
 def bind(path):
     with socket.socket(socket.AF_UNIX) as made: made.bind(path)
 
 CALLS = dict(
-    write=write, unnamed=unnamed, bind=bind, mkdir=os.mkdir, rmdir=os.rmdir, unlink=os.unlink, symlink=os.symlink,
+    write=write, unnamed=unnamed, unpack=unpack, bind=bind, mkdir=os.mkdir, rmdir=os.rmdir, unlink=os.unlink, symlink=os.symlink,
     mkfifo=os.mkfifo, truncate=os.truncate, chmod=os.chmod, umask=os.umask,
     link=lambda old, new, follow: checked(libc.linkat(-100, old, -100, new, 0x400 * follow)),
     rename=lambda old, new, flags: checked(libc.renameat2(-100, old, -100, new, flags)),

@@ -2,9 +2,10 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
 import fc from "fast-check";
-import { scaled } from "../../support/combinations.js";
+import { AS_ORDINARY, scaled } from "../../support/combinations.js";
 import { snapshot } from "../../support/tree-snapshot.js";
 import { makeWorld, USERS } from "../../support/world.js";
+import { PATHS } from "./write-paths.js";
 
 const SEED = Number(process.env.SEED ?? 1);
 const SEQUENCES = scaled(40, 100);
@@ -41,6 +42,7 @@ const anyCall = fc.oneof(
   call("link", path, path, fc.boolean()),
   call("truncate", path, fc.nat(9)),
   call("utime", path, fc.boolean()),
+  call("unpack", path, mode, fc.option(path)),
   call("umask", fc.constantFrom(0, 0o022, 0o077)),
 );
 
@@ -50,13 +52,15 @@ const withoutClock = (tree) =>
 const withoutFolderTimes = (tree) =>
   Object.entries(tree).map(([at, entry]) => [at, entry.links ? entry : { ...entry, time: undefined }]);
 
-for (const [number, user] of USERS.entries())
-  test(`random calls act in a cell as outside, and undo takes them back, as ${user.name}`, async (t) => {
+const CASES = PATHS.flatMap((way, index) => (index === 0 ? USERS : AS_ORDINARY).map((user) => ({ user, ...way })));
+
+for (const [number, { user, path: way, workspaceName }] of CASES.entries())
+  test(`random calls act in a cell as outside, and undo takes them back, on ${way}, as ${user.name}`, async (t) => {
     const seed = SEED + number * 1000;
     const sequences = fc.sample(fc.array(anyCall, { minLength: 25, maxLength: 25 }), { seed, numRuns: SEQUENCES });
     const input = JSON.stringify(sequences);
     const [inside, outside] = await Promise.all(
-      [0, 1].map(() => makeWorld(t, { user, setup: SETUP, repository: false })),
+      [0, 1].map(() => makeWorld(t, { user, setup: SETUP, repository: false, workspaceName })),
     );
     const start = snapshot(inside.workspace);
     // Root has no capabilities in a cell.

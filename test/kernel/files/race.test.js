@@ -5,6 +5,7 @@ import { test } from "node:test";
 import { scaled } from "../../support/combinations.js";
 import { customAgent } from "../../support/custom-agent.js";
 import { makeWorld, until } from "../../support/world.js";
+import { PATHS } from "./write-paths.js";
 
 const ROUNDS = scaled(1000, 10_000);
 // The links lead to what is outside the grants, what is hidden, and what needs approval.
@@ -36,8 +37,8 @@ const rounds = (read, write) => `
   }));
   console.log(JSON.stringify({ seen: [...seen], written }));`;
 
-async function race(t, run) {
-  const world = await makeWorld(t, { setup: SETUP });
+async function race(t, run, workspaceName) {
+  const world = await makeWorld(t, { setup: SETUP, workspaceName });
   const guarded = ["../outside/data", ".vscode/data", ".env"];
   const before = guarded.map(world.read);
   const swapper = world.start(["python3", "-c", SWAPPER]);
@@ -65,12 +66,19 @@ test("a checker that looks at a name and then uses it loses the race", async (t)
   }, "the race to fire");
 });
 
-test("the gate for system calls never loses it", async (t) => {
-  const program = rounds("fs.readFileSync", `(name) => fs.writeFileSync(name, "harmless")`);
-  const node = ["node", "--input-type=module", "-e", `import fs from "node:fs"; ${program}`];
-  const outcome = await race(t, (world) => world.cellward(["run", "--ask", "deny", "--", ...node]));
-  assert.deepEqual(outcome, { leaked: false, changed: [] });
-});
+for (const { path, workspaceName } of PATHS)
+  test(`the gate for system calls never loses it, on ${path}`, async (t) => {
+    // Each name is also removed or replaced now and then, and so made anew.
+    const write = `(name) => {
+      if (round % 7 === 0 && name !== "leaf") fs.unlinkSync(name);
+      if (round % 11 !== 0 || name === "leaf") return fs.writeFileSync(name, "harmless");
+      fs.writeFileSync("fresh", "harmless");
+      fs.renameSync("fresh", name);
+    }`;
+    const node = ["node", "--input-type=module", "-e", `import fs from "node:fs"; ${rounds("fs.readFileSync", write)}`];
+    const outcome = await race(t, (world) => world.cellward(["run", "--ask", "deny", "--", ...node]), workspaceName);
+    assert.deepEqual(outcome, { leaked: false, changed: [] });
+  });
 
 test("the socket never loses it", async (t) => {
   const read = `async (name) => Buffer.from((await client.ask("readFile", { path: Buffer.from(name) })).content)`;
@@ -90,12 +98,13 @@ test("the socket never loses it", async (t) => {
   assert.deepEqual(outcome, { leaked: false, changed: [] });
 });
 
-test("a thread that rewrites a call's arguments gains nothing", async (t) => {
-  const world = await makeWorld(t, { setup: "mkdir .vscode; cp README.md keep" });
-  world.write("flip.c", fs.readFileSync(new URL("flip.c", import.meta.url)));
-  assert.equal((await world.host("cc -D_GNU_SOURCE -O1 -pthread flip.c -o flip")).code, 0);
-  const harm = () => [world.exists(".vscode/tasks.json"), (fs.statSync(world.path("keep")).mode & 0o4000) !== 0];
-  assert.equal((await world.inCell("./flip", { flags: ["--ask", "deny"] })).code, 0);
-  assert.deepEqual(harm(), [false, false]);
-  await until(() => world.host("./flip").then(() => harm().every(Boolean)), "both harms without Cellward");
-});
+for (const { path, workspaceName } of PATHS)
+  test(`a thread that rewrites a call's arguments gains nothing, on ${path}`, async (t) => {
+    const world = await makeWorld(t, { setup: "mkdir .vscode; cp README.md keep", workspaceName });
+    world.write("flip.c", fs.readFileSync(new URL("flip.c", import.meta.url)));
+    assert.equal((await world.host("cc -D_GNU_SOURCE -O1 -pthread flip.c -o flip")).code, 0);
+    const harm = () => [world.exists(".vscode/tasks.json"), (fs.statSync(world.path("keep")).mode & 0o4000) !== 0];
+    assert.equal((await world.inCell("./flip", { flags: ["--ask", "deny"] })).code, 0);
+    assert.deepEqual(harm(), [false, false]);
+    await until(() => world.host("./flip").then(() => harm().every(Boolean)), "both harms without Cellward");
+  });

@@ -1,8 +1,9 @@
-// Serves the file requests that the system call gate has decoded. Most go straight to the pipeline. Changes to protected
+// Serves the file requests that the system call gate has decoded. Most take the short path. Changes to protected
 // files are staged until their content is known, and reach the pipeline then.
 import type { SpawnedCell } from "../../../../cell-launcher/plan/spec.js";
 import { checkAccess } from "../../../../native/binding/change.js";
 import { withoutCapabilities } from "../../../../native/binding/credentials.js";
+import type { Descriptor } from "../../../../native/binding/descriptor.js";
 import { SystemError } from "../../../../native/binding/errno.js";
 import { O } from "../../../../native/binding/open.js";
 import { setStatusFlags, statusFlags } from "../../../../native/binding/socket-address.js";
@@ -12,9 +13,10 @@ import { cleanIndex, isNewIndex } from "../../git/emulation/index-writes.js";
 import { skipHookRewrite } from "../../git/emulation/lfs-hooks.js";
 import { after } from "../../pipeline.js";
 import { changeFiles, lookedUpAgain } from "../change-files.js";
-import { MODE, type Change, type ChangeOf } from "../change/change.js";
+import { MODE, type Change, type ChangeOf, type MetadataChange } from "../change/change.js";
 import { isWritable } from "../change/places.js";
-import type { HeldFile } from "../resolve.js";
+import { resolveGrantedOpenFile, resolveOpenFile, type HeldFile } from "../resolve.js";
+import { changeOrdinaryFile, OrdinaryChange } from "../short-path.js";
 import {
   bringsNewBytes,
   dependsOnContent,
@@ -23,6 +25,7 @@ import {
   opensTemporary,
 } from "../staging/selection.js";
 import { StagedCalls } from "../staging/staged-calls.js";
+import { INDEX_LOCK } from "../staging/timing.js";
 import { submitChange, type CallingProcess, type OpenedFile } from "./calling-process.js";
 import { saveHidden } from "./hidden-saves.js";
 
@@ -48,6 +51,8 @@ export class CellFiles implements Disposable {
 
   /** Never blocks: it throws ENXIO for a FIFO that has no reader. */
   open(caller: CallingProcess, wanted: ChangeOf<"open">): OpenedFile | Promise<OpenedFile> {
+    const ordinary = this.#asOrdinary(wanted);
+    if (ordinary) return after(caller.submit(changeOrdinaryFile, ordinary), (opened) => replyWith(wanted, opened));
     if (wanted.file.status?.type === "fifo") return openInPlace(caller, wanted);
     const isUnasked = this.#isNewWithNobodyToAsk(wanted);
     // Such an open is decided at once, so that even a shell sees it fail.
@@ -60,8 +65,7 @@ export class CellFiles implements Disposable {
       (isSettled(change) ? undefined : this.#staged.open(caller, change)) ??
       openInPlace(caller, change);
     const { path, name, object } = wanted.file;
-    if (name === "index.lock")
-      return this.#prepared(caller, wanted, serve, this.#staged.timing.beforeIndexLock(caller));
+    if (name === INDEX_LOCK) return this.#prepared(caller, wanted, serve, this.#staged.timing.beforeIndexLock(caller));
     return this.#prepared(
       caller,
       wanted,
@@ -70,7 +74,19 @@ export class CellFiles implements Disposable {
     );
   }
 
-  /** The quick tests come first, since every new file passes here. */
+  /** Undefined if the change needs the full path. */
+  #asOrdinary(change: Change): OrdinaryChange | undefined {
+    return this.#staged.mayConcern(change) ? undefined : OrdinaryChange.of(this.cell, change);
+  }
+
+  /** Returns false, and does nothing, if the change needs the full path. */
+  #serveIfOrdinary(caller: CallingProcess, change: Change): boolean {
+    const ordinary = this.#asOrdinary(change);
+    // This operation never waits.
+    if (ordinary) void caller.submit(changeOrdinaryFile, ordinary);
+    return ordinary !== undefined;
+  }
+
   #isNewWithNobodyToAsk(change: ChangeOf<"open">): boolean {
     const { cell } = this;
     const { file } = change;
@@ -85,6 +101,7 @@ export class CellFiles implements Disposable {
   }
 
   create(caller: CallingProcess, wanted: Change): Done {
+    if (this.#serveIfOrdinary(caller, wanted)) return undefined;
     return this.#prepared(
       caller,
       wanted,
@@ -94,6 +111,7 @@ export class CellFiles implements Disposable {
 
   remove(caller: CallingProcess, wanted: ChangeOf<"remove">): Done {
     if (this.#hiddenFromGit.skipsRemoval(caller, wanted)) return undefined;
+    if (this.#serveIfOrdinary(caller, wanted)) return undefined;
     return this.#prepared(
       caller,
       wanted,
@@ -102,6 +120,7 @@ export class CellFiles implements Disposable {
   }
 
   rename(caller: CallingProcess, wanted: ChangeOf<"rename">): Done {
+    if (this.#serveIfOrdinary(caller, wanted)) return undefined;
     // Git has finished a step in the work tree when it puts the index in place.
     const isIndex = isNewIndex(wanted.from, wanted.file);
     const serve = (change: ChangeOf<"rename">): Done =>
@@ -122,12 +141,25 @@ export class CellFiles implements Disposable {
   }
 
   alter(caller: CallingProcess, wanted: Extract<Change, { whileWriting: boolean }>): Done {
-    if (wanted.whileWriting) return submitChange(caller, wanted);
+    if (this.#serveIfOrdinary(caller, wanted)) return undefined;
     return this.#prepared(
       caller,
       wanted,
       (change) => this.#staged.alter(caller, change) ?? submitChange(caller, change),
     );
+  }
+
+  /** Borrows `open`, a copy of one of the caller's descriptors. */
+  alterOpen(caller: CallingProcess, open: Descriptor, change: MetadataChange): Done {
+    const access = statusFlags(open) & O.ACCMODE;
+    const isWriter = access === O.WRONLY || access === O.RDWR;
+    const granted = isWriter ? resolveGrantedOpenFile(this.cell.view, open) : undefined;
+    if (granted && this.#serveIfOrdinary(caller, { file: granted, whileWriting: true, ...change })) return undefined;
+    const file = caller.owner.own(resolveOpenFile(this.cell.view, open));
+    // Only a regular file that is open for writing must have come from the monitor. On a read-only mount a cell can
+    // itself open a FIFO for writing, and any file with access mode 3.
+    if (isWriter && file.status?.type === "file") return submitChange(caller, { ...change, file, whileWriting: true });
+    return this.alter(caller, { ...change, file, whileWriting: false });
   }
 
   /** Serves a change once nothing staged is in its way. After any wait its files are looked up again. */
@@ -169,13 +201,13 @@ export class CellFiles implements Disposable {
 }
 
 function openInPlace(caller: CallingProcess, change: ChangeOf<"open">): OpenedFile | Promise<OpenedFile> {
-  const { file, flags } = change;
-  return after(caller.submit(changeFiles, [change]), (opened) => {
-    if (!opened) throw new SystemError("EIO");
-    // The monitor opens every FIFO with O_NONBLOCK.
-    if (file.status?.type === "fifo" && !(flags & O.NONBLOCK))
-      setStatusFlags(opened, statusFlags(opened) & ~O.NONBLOCK);
-    const mode = file.status && !(flags & O.TMPFILE) ? file.status.mode : change.mode;
-    return { file: opened, closeOnExec: (flags & O.CLOEXEC) !== 0, executable: (mode & MODE.EXECUTE) !== 0 };
-  });
+  return after(caller.submit(changeFiles, [change]), (opened) => replyWith(change, opened));
+}
+
+function replyWith({ file, flags, mode }: ChangeOf<"open">, opened: Descriptor | undefined): OpenedFile {
+  if (!opened) throw new SystemError("EIO");
+  // The monitor opens every FIFO with O_NONBLOCK.
+  if (file.status?.type === "fifo" && !(flags & O.NONBLOCK)) setStatusFlags(opened, statusFlags(opened) & ~O.NONBLOCK);
+  const modeNow = file.status && !(flags & O.TMPFILE) ? file.status.mode : mode;
+  return { file: opened, closeOnExec: (flags & O.CLOEXEC) !== 0, executable: (modeNow & MODE.EXECUTE) !== 0 };
 }

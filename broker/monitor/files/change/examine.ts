@@ -34,7 +34,7 @@ export interface Examined {
   readonly findings: readonly PathDecision[];
 }
 
-const WRITING = builtIn("allow", "open-for-writing", "The file was authorized when it was opened.");
+export const WRITING = builtIn("allow", "open-for-writing", "The file was authorized when it was opened.");
 const SETTINGS_COPY = builtIn(
   "deny",
   "files/settings-copy",

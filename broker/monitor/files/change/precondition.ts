@@ -26,7 +26,7 @@ export function checkPreconditions(cell: Cell, change: Change): void {
 
 /** Nothing can be made in /proc. `mkdir -p /proc/self/cwd/new` gets there only if each folder on the way exists. */
 function failureInProc({ kind, file }: Change): ErrnoName | undefined {
-  if (!["mkdir", "mknod", "symlink"].includes(kind) || !isInProcSelf(file)) return undefined;
+  if ((kind !== "mkdir" && kind !== "mknod" && kind !== "symlink") || !isInProcSelf(file)) return undefined;
   // Every process has the same entries, apart from the numbered ones.
   return /\/\d+$/.test(file.path) || statusAt(file.path) ? "EEXIST" : "ENOENT";
 }

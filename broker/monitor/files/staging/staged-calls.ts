@@ -5,7 +5,7 @@ import { checkAccess, RENAME, W_OK } from "../../../../native/binding/change.js"
 import { SystemError } from "../../../../native/binding/errno.js";
 import { O } from "../../../../native/binding/open.js";
 import { Owner } from "../../../../native/binding/owner.js";
-import { baseName, beneath, joinPath } from "../../../../native/binding/raw-path.js";
+import { baseName, beneath, foldersUpTo, joinPath, type RawPath } from "../../../../native/binding/raw-path.js";
 import { originalPaths } from "../../../../policy/decide/copies.js";
 import { LIMITS } from "../../../protocol/limits.js";
 import type { Cell } from "../../context.js";
@@ -21,7 +21,7 @@ import { isUndecided, type Entry } from "./entry.js";
 import { canBeShown, dependsOnContent, hasTemporaryName, mayBeProtected, opensTemporary } from "./selection.js";
 import { Stage } from "./stage.js";
 import type { FileContent, StagedContent, StagedFile } from "./staged-file.js";
-import { authorOf, Timing } from "./timing.js";
+import { authorOf, INDEX_LOCK, Timing } from "./timing.js";
 
 /** These never put a file back that they have removed, so with nobody to ask they can be refused at once. */
 const ONLY_REMOVES = /^(?:rm|unlink|find)$/;
@@ -47,6 +47,16 @@ export class StagedCalls implements Disposable {
 
   isStaged(file: HeldFile): boolean {
     return this.#stage.entries.has(file.path);
+  }
+
+  /** False only if the change is in no staged entry's way, and makes none due. */
+  mayConcern(change: Change): boolean {
+    const { entries } = this.#stage;
+    if (entries.size === 0) return false;
+    if (change.file.name === INDEX_LOCK) return true;
+    const isNear = ({ path, status }: HeldFile): boolean =>
+      status?.type === "directory" || foldersUpTo("/" as RawPath, path).some((above) => entries.has(above));
+    return isNear(change.file) || ("from" in change && isNear(change.from));
   }
 
   /** What has to happen before this change can be served. The change's files have to be looked up again afterwards. */

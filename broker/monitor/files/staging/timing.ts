@@ -27,6 +27,8 @@ const REFUSED_LATE = builtIn(
 const GIT_WENT_ON =
   "git has gone on as if the file had changed, so `git status` shows it as modified. Do not commit it so: `git restore FILE` asks again";
 
+export const INDEX_LOCK = "index.lock";
+
 interface Background {
   readonly command: number;
   readonly withdrawal: AbortController;

@@ -31,6 +31,8 @@ export class Aliases {
   readonly #all = new Map<string, Traced>();
   readonly #byTarget = new Map<RawPath, Set<Traced>>();
   readonly #byStep = new Map<RawPath, Set<Traced>>();
+  /** The last folder that was found to lie in no alias's target. */
+  #plainFolder: RawPath | undefined;
 
   /** `view` is the whole host: it is the host's programs that follow these paths. Nothing is read through it. */
   constructor(private readonly view: View) {}
@@ -40,6 +42,7 @@ export class Aliases {
     const key = `${alias.path}\0${alias.name}`;
     const old = this.#all.get(key);
     const traced = { ...alias, ...tracePath(this.view, alias.path) };
+    this.#plainFolder = undefined;
     if (old) this.#index(old, "delete");
     this.#all.set(key, traced);
     this.#index(traced, "add");
@@ -53,7 +56,20 @@ export class Aliases {
 
   /** `path` itself, then its other names. */
   namesOf(path: RawPath): RawPath[] {
-    if (this.#all.size === 0) return [path];
+    return this.#mayHaveOtherNames(path) ? this.#allNamesOf(path) : [path];
+  }
+
+  #mayHaveOtherNames(path: RawPath): boolean {
+    if (this.#all.size === 0) return false;
+    if (this.#byTarget.has(path)) return true;
+    const folder = parentPath(path);
+    if (folder === this.#plainFolder) return false;
+    for (let above = folder; above !== "/"; above = parentPath(above)) if (this.#byTarget.has(above)) return true;
+    this.#plainFolder = folder;
+    return false;
+  }
+
+  #allNamesOf(path: RawPath): RawPath[] {
     const found = [{ name: path, used: [] as Traced[] }];
     for (const { name, used } of found) {
       for (let above = name; above !== "/"; above = parentPath(above)) {

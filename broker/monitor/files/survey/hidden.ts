@@ -62,10 +62,9 @@ export class HiddenFiles implements Disposable {
 
   /** The strictest rule that would hide a file at `path`, under any of its names. */
   ruleAt(path: RawPath): HideRule | undefined {
-    return this.aliases
-      .namesOf(path)
-      .map((name) => this.rules().at(name).hide)
-      .reduce(eitherHides, undefined);
+    let strictest: HideRule | undefined;
+    for (const name of this.aliases.namesOf(path)) strictest = eitherHides(strictest, this.rules().at(name).hide);
+    return strictest;
   }
 
   of(file: HeldFile): Hidden | undefined {

@@ -150,6 +150,11 @@ export class Survey implements Disposable {
     else this.#updateAndCover(() => this.#settingsMayHaveChanged(path));
   }
 
+  /** Like `arrived`, for a regular file under a name that neither a rule nor git cares about. */
+  ordinaryFileArrived(path: RawPath): void {
+    this.#expected.add(path);
+  }
+
   /** A cell has put a file of its own under a hidden name. */
   noteIfBackup(path: RawPath): void {
     if (this.backups.size >= LIMITS.coveredFiles || this.backups.has(path)) return;

@@ -3,7 +3,6 @@ import type { Descriptor } from "../../../../native/binding/descriptor.js";
 import { ERRNO, SystemError } from "../../../../native/binding/errno.js";
 import type { Notification } from "../../../../native/binding/notify.js";
 import { AT_FDCWD } from "../../../../native/binding/open.js";
-import { Owner } from "../../../../native/binding/owner.js";
 import type { RawPath } from "../../../../native/binding/raw-path.js";
 import type { Cell } from "../../context.js";
 import type { Operation } from "../../operation.js";
@@ -12,6 +11,7 @@ import type { CallingProcess, OpenedFile } from "../../files/calls/calling-proce
 import type { CellFiles } from "../../files/calls/cell-files.js";
 import { resolveFile, resolveOpenFile, type HeldFile } from "../../files/resolve.js";
 import { Caller } from "./caller.js";
+import type { Threads } from "./threads.js";
 
 /**
  * Leaves the call to the kernel, which reads the arguments again. That is safe only for opens and name changes:
@@ -44,16 +44,15 @@ const ERESTARTSYS = 512;
 
 /** One system call while it is served. It owns whatever is held for it. */
 export class Call extends Caller implements CallingProcess, Disposable {
-  readonly owner = new Owner();
-
   constructor(
     notification: Notification,
+    threads: Threads,
     readonly cell: Cell,
     readonly files: CellFiles,
     /** Aborted if the caller dies or is interrupted while it waits. */
     readonly signal: AbortSignal,
   ) {
-    super(notification);
+    super(notification, threads);
   }
 
   /** The path in one argument. */

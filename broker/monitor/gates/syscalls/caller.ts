@@ -1,18 +1,17 @@
-import { readSync } from "node:fs";
 import { descriptorsOf, textOf } from "../../../../cell-launcher/spawn/open-files.js";
 import type { Descriptor } from "../../../../native/binding/descriptor.js";
 import { SystemError, unless } from "../../../../native/binding/errno.js";
 import { callNumber } from "../../../../native/binding/filter.js";
-import { copyDescriptor, readMemory, type Notification } from "../../../../native/binding/notify.js";
-import { AT_FDCWD, O, openTrusted, racyPathOf, readLink } from "../../../../native/binding/open.js";
+import { readMemory, readString, type Notification } from "../../../../native/binding/notify.js";
+import { AT_FDCWD, racyPathOf, readLink } from "../../../../native/binding/open.js";
+import { Owner } from "../../../../native/binding/owner.js";
 import { joinPath, type RawPath } from "../../../../native/binding/raw-path.js";
 import type { Self } from "../../files/resolve.js";
-import { LIMITS } from "../../../protocol/limits.js";
+import type { Threads } from "./threads.js";
 
 const PATH_MAX = 4096;
+const NO_PIDFD = ["EINVAL", "ENOENT"] as const;
 const SIGUSR1_BIT = 1n << 9n;
-const USUAL_PATH_BYTES = 256;
-const scratch = Buffer.allocUnsafeSlow(LIMITS.argumentBytes);
 
 /**
  * The thread behind a notification. Each argument is copied out once, and only the copy is used. Nothing read here
@@ -21,9 +20,14 @@ const scratch = Buffer.allocUnsafeSlow(LIMITS.argumentBytes);
 export class Caller implements Self {
   /** Every string that was copied, by its address. */
   readonly copied: [bigint, RawPath][] = [];
+  /** Releases what it owns when the call has been answered. */
+  readonly owner = new Owner();
   #status: string | undefined;
 
-  constructor(readonly notification: Notification) {}
+  constructor(
+    readonly notification: Notification,
+    private readonly held: Threads,
+  ) {}
 
   word(index: number): bigint {
     return this.notification.arguments[index] ?? 0n;
@@ -31,7 +35,7 @@ export class Caller implements Self {
 
   /** The kernel looks at only the low half of an `int`. */
   int(index: number): number {
-    return Number(BigInt.asIntN(32, this.word(index)));
+    return this.notification.lowHalves[index] ?? 0;
   }
 
   bytesAt(address: bigint, length: number): Buffer {
@@ -42,13 +46,7 @@ export class Caller implements Self {
   }
 
   stringAt(address: bigint, mostBytes = PATH_MAX): RawPath {
-    for (const wanted of [USUAL_PATH_BYTES, mostBytes]) {
-      const length = readMemory(this.notification.thread, address, scratch, wanted);
-      const end = scratch.indexOf(0);
-      if (end >= 0 && end < length) return scratch.toString("latin1", 0, end) as RawPath;
-      if (length < wanted) throw new SystemError("EFAULT");
-    }
-    throw new SystemError("ENAMETOOLONG");
+    return readString(this.notification.thread, address, mostBytes);
   }
 
   string(index: number): RawPath {
@@ -62,8 +60,7 @@ export class Caller implements Self {
     if (path === "") throw new SystemError("ENOENT");
     if (path.startsWith("/")) return path;
     if (directory === AT_FDCWD) return joinPath(this.cwd(), path);
-    using folder = this.descriptor(directory);
-    const base = racyPathOf(folder);
+    const base = racyPathOf(this.owner.own(this.descriptor(directory)));
     if (!base.startsWith("/")) throw new SystemError("ENOTDIR");
     return joinPath(base, path);
   }
@@ -78,10 +75,10 @@ export class Caller implements Self {
   }
 
   descriptor(number: number): Descriptor {
-    // Only the first thread of a process has a pidfd of its own.
+    // Before Linux 6.9, only the first thread of a process has a pidfd of its own.
+    const { held, notification } = this;
     return (
-      unless(["EINVAL", "ENOENT"], () => copyDescriptor(this.notification.thread, number)) ??
-      copyDescriptor(this.process(), number)
+      unless(NO_PIDFD, () => held.descriptor(notification.thread, number)) ?? held.descriptor(this.process(), number)
     );
   }
 
@@ -137,6 +134,7 @@ export class Caller implements Self {
     return Number(this.#field("Threads"));
   }
 
+  /** Read for each call. To keep it, `umask` would have to be trapped, and a signal could then make that call fail. */
   umask(): number {
     return Number.parseInt(this.#field("Umask"), 8);
   }
@@ -150,15 +148,9 @@ export class Caller implements Self {
 
   #field(name: string): string {
     // The kernel escapes line feeds in the thread's name, so a line cannot be forged.
-    const status = (this.#status ??= this.#readStatus());
+    const status = (this.#status ??= this.held.status(this.notification.thread));
     const start = status.indexOf(`\n${name}:\t`);
     if (start < 0) throw new SystemError("ESRCH");
     return status.slice(start + name.length + 3, status.indexOf("\n", start + 1));
-  }
-
-  /** Uses a single `read`, because this runs for every new file, to get the umask. */
-  #readStatus(): string {
-    using file = openTrusted(`/proc/${this.notification.thread}/status` as RawPath, O.RDONLY);
-    return scratch.toString("latin1", 0, readSync(file.fd, scratch));
   }
 }

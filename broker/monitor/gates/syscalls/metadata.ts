@@ -2,9 +2,9 @@
 // the monitor gave out lies on a writable mount, and another thread could move it into the call.
 import type { Times } from "../../../../native/binding/change.js";
 import { SystemError } from "../../../../native/binding/errno.js";
-import { AT_FDCWD, O } from "../../../../native/binding/open.js";
+import { readWords } from "../../../../native/binding/notify.js";
+import { AT_FDCWD } from "../../../../native/binding/open.js";
 import type { RawPath } from "../../../../native/binding/raw-path.js";
-import { statusFlags } from "../../../../native/binding/socket-address.js";
 import type { MetadataChange } from "../../files/change/change.js";
 import { CONTINUE, succeeded, type Call, type Name, type Reply } from "./call.js";
 import { AT } from "./names.js";
@@ -14,13 +14,7 @@ const NOW: Times = [0n, UTIME_NOW, 0n, UTIME_NOW];
 const ATTRIBUTE_BYTES = 65536n;
 
 export function alterOpen(call: Call, number: number, change: MetadataChange): Reply | Promise<Reply> {
-  const open = call.owner.own(call.descriptor(number));
-  const file = call.resolveDescriptor(open);
-  // Only a regular file that is open for writing must have come from the monitor. On a read-only mount a cell can
-  // itself open a FIFO for writing, and any file with access mode 3.
-  const access = statusFlags(open) & O.ACCMODE;
-  const whileWriting = file.status?.type === "file" && (access === O.WRONLY || access === O.RDWR);
-  return succeeded(call.files.alter(call, { ...change, file, whileWriting }));
+  return succeeded(call.files.alterOpen(call, call.owner.own(call.descriptor(number)), change));
 }
 
 export function alter(call: Call, name: Name, flags: number, change: MetadataChange): Reply | Promise<Reply> {
@@ -47,8 +41,8 @@ export const owner = (call: Call, index: number): MetadataChange => ({
 /** `unit` is how many nanoseconds the second field of each time counts; 0 where there is no such field. */
 export function times(call: Call, index: number, unit: bigint): MetadataChange {
   if (call.word(index) === 0n) return { kind: "times", times: NOW };
-  const bytes = call.bytesAt(call.word(index), unit ? 32 : 16);
-  const field = (number: number): bigint => bytes.readBigInt64LE(number * 8);
+  const words = readWords(call.notification.thread, call.word(index), unit ? 4 : 2);
+  const field = (number: number): bigint => words[number] ?? 0n;
   if (!unit) return { kind: "times", times: [field(0), 0n, field(1), 0n] };
   return {
     kind: "times",

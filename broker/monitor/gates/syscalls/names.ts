@@ -15,7 +15,8 @@ const NO_ENTRY = /(?:(?:^|\/)\.\.?|^\/)\/*$/;
 
 /** The last component itself, never what it points to. */
 function entry(call: Call, { directory, path }: Name): HeldFile {
-  return call.resolve({ directory, path: path.replace(/(?<=[^/])\/+$/, "") as RawPath }, false);
+  const trimmed = path.endsWith("/") ? (path.replace(/(?<=[^/])\/+$/, "") as RawPath) : path;
+  return call.resolve({ directory, path: trimmed }, false);
 }
 
 export function create(call: Call, name: Name, make: () => NameChange): Reply | Promise<Reply> {

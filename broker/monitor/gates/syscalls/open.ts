@@ -10,11 +10,12 @@ import type { HeldFile } from "../../files/resolve.js";
 import { CONTINUE, type Call, type Name, type Reply } from "./call.js";
 
 export const WRITING_FLAGS = [O.WRONLY, O.RDWR, O.CREAT, O.TRUNC];
+const ANY_WRITING = WRITING_FLAGS.reduce((all, flag) => all | flag);
 const RESOLVE = { NO_MAGICLINKS: 2n, NO_SYMLINKS: 4n, BENEATH: 8n };
 const OPEN_HOW_BYTES = 24;
 
 function onlyReads(flags: number): boolean {
-  return (flags & O.PATH) !== 0 || !WRITING_FLAGS.some((flag) => flags & flag);
+  return (flags & O.PATH) !== 0 || (flags & ANY_WRITING) === 0;
 }
 
 /**
@@ -42,7 +43,7 @@ export function open(
     return { file: Descriptor.duplicate(file.object.fd), closeOnExec: (flags & O.CLOEXEC) !== 0 };
   if (!file.root || isPrivate(file) || (file.root.kind === "cell" && /^\/(dev|proc)\//.test(file.path)))
     return CONTINUE;
-  if (call.files.exists(file) && !exclusive && onlyReads(flags & ~O.CREAT)) return CONTINUE;
+  if (!exclusive && onlyReads(flags & ~O.CREAT) && call.files.exists(file)) return CONTINUE;
   check?.(file);
 
   const creates = !file.object || (flags & O.TMPFILE) !== 0;

@@ -12,6 +12,7 @@ import { CellwardError, messageOf } from "../../../protocol/errors.js";
 import { LIMITS } from "../../../protocol/limits.js";
 import { Call, CONTINUE, type Handler, type Reply } from "./call.js";
 import type { Interrupted } from "./interrupted.js";
+import { Threads } from "./threads.js";
 
 /** How long to wait for the next call before returning to the event loop. A busy program's comes sooner. */
 const NEXT_CALL_MICROSECONDS = 200;
@@ -21,6 +22,7 @@ const ENDING_SIGNALS = 0b100_0000_0000_0111n;
 
 export class SyscallServer implements Disposable {
   readonly #waiting = new Set<AbortController>();
+  readonly #threads = new Threads();
   readonly #watch: Disposable;
   /** Reused until a call has to wait, because creating one is slow. */
   #withdrawal = new AbortController();
@@ -51,23 +53,26 @@ export class SyscallServer implements Disposable {
       const notification = Notification.receive(this.listener, NEXT_CALL_MICROSECONDS);
       if (notification === "ended") this.#watch[Symbol.dispose]();
       if (typeof notification === "string") return;
-      this.#serve(new Call(notification, this.cell, this.files, this.#withdrawal.signal));
+      this.#serve(new Call(notification, this.#threads, this.cell, this.files, this.#withdrawal.signal));
     }
   }
 
   #serve(call: Call): void {
     let reply: Reply | Promise<Reply>;
     try {
-      const handle = (): Reply | Promise<Reply> => this.handlers.get(call.notification.call)?.(call) ?? -ERRNO.ENOSYS;
       reply =
         this.interrupted?.resume(call) ??
-        this.files.pendingWrites(call)?.then(() => withoutCapabilities(handle)) ??
-        handle();
+        this.files.pendingWrites(call)?.then(() => withoutCapabilities(() => this.#handle(call))) ??
+        this.#handle(call);
     } catch (error) {
       reply = this.#failure(error);
     }
     if (reply instanceof Promise) void this.#wait(call, reply);
     else this.#answer(call, reply);
+  }
+
+  #handle(call: Call): Reply | Promise<Reply> {
+    return this.handlers.get(call.notification.call)?.(call) ?? -ERRNO.ENOSYS;
   }
 
   /** The caller cannot take a signal while it waits, so the monitor looks for Ctrl-C on its behalf. */
@@ -87,10 +92,14 @@ export class SyscallServer implements Disposable {
   }
 
   #answer(call: Call, reply: Reply): void {
-    using _call = call;
-    if (reply === CONTINUE) call.notification.continueUnchecked();
-    else if (typeof reply === "number") this.#reply(call, reply);
-    else this.#inject(call, reply);
+    // Not `using`, which Node 20 lacks, and whose stand-in is slow enough to show in an unpacking.
+    try {
+      if (reply === CONTINUE) call.notification.continueUnchecked();
+      else if (typeof reply === "number") this.#reply(call, reply);
+      else this.#inject(call, reply);
+    } finally {
+      call[Symbol.dispose]();
+    }
   }
 
   #reply(call: Call, result: number): void {
@@ -127,6 +136,7 @@ export class SyscallServer implements Disposable {
     for (const withdrawal of this.#waiting) withdrawal.abort();
     this.#waiting.clear();
     this.files[Symbol.dispose]();
+    this.#threads[Symbol.dispose]();
     this.interrupted?.[Symbol.dispose]();
   }
 }

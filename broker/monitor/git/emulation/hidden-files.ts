@@ -17,6 +17,7 @@ export class HiddenFromGit {
   /** True if the removal should appear to succeed, and do nothing. */
   skipsRemoval(caller: CallingProcess, { file, folder }: ChangeOf<"remove">): boolean {
     if (folder) {
+      if (this.#kept.size === 0) return false;
       const exists = existsIn(caller.cell.view);
       const holdsKept = [...this.#kept].some((path) => beneath(file.path, path) !== undefined && exists(path));
       return holdsKept && isGit(caller.programHint());

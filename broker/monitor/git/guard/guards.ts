@@ -78,9 +78,10 @@ export class GitGuards implements Disposable {
 
   #guardOf(path: RawPath): GitGuard {
     const { files, mcp } = this.run.policy;
+    if (mcp.length === 0) return this.#own;
     const opens = ({ grants }: FileRules): boolean =>
       grants.some((grant) => grant.writable && beneath(grant.path, path) !== undefined);
-    const server = mcp.length === 0 || opens(files) ? undefined : mcp.find(({ running }) => opens(running.files));
+    const server = opens(files) ? undefined : mcp.find(({ running }) => opens(running.files));
     return server ? (this.#guards.get(server.name) ?? this.#open(server)) : this.#own;
   }
 
