@@ -18,6 +18,8 @@ export interface Caller {
   inBackgroundOf(terminal: Descriptor): boolean;
   /** The reading end of a new pipe that gets its standard input. `owner` has it. */
   pipeFromInput(owner: Owner): Descriptor;
+  /** The multiplexer side of a pseudo-terminal that was made ahead, if there is one. The relay owns it. */
+  takeTerminal?(): Descriptor | undefined;
   /** Writes to its standard error. */
   print(text: string): void;
   /** For a caller that could outlive the relay: how to put its terminal back. No `modes` means that nothing is needed. */

@@ -82,7 +82,7 @@ export class CellTerminal implements Disposable {
   ) {
     this.#keyboard = keyboard;
     this.#wanted = !shared;
-    this.#master = owner.own(tty.openPseudoTerminal());
+    this.#master = owner.own(caller.takeTerminal?.() ?? tty.openPseudoTerminal());
     this.device = owner.own(tty.openPeer(this.#master));
     // Copy the modes only if they are the ordinary line-based ones. Others belong to a line editor or a pager.
     const modes = tty.modesOf(keyboard);

@@ -37,24 +37,35 @@ export function cannotExecute(file: string, error: unknown): unknown {
   return new CellwardError("unavailable", `cannot execute ${file}: ${causes[name] ?? new SystemError(name).message}`);
 }
 
-/** cell-init reads `plan` only when it is told to, so that can be written while bubblewrap works. */
-export function startBubblewrap(spec: CellFrame, trees: readonly Tree[], plan: Descriptor): NativeProgram {
+/** All that bubblewrap is given. The descriptors are borrowed. */
+export interface SandboxLaunch {
+  readonly program: string;
+  readonly options: readonly Argument[];
+  readonly terminal?: Descriptor | undefined;
+}
+
+export function launchSandbox(frame: CellFrame, trees: readonly Tree[], start: typeof startBubblewrap): NativeProgram {
+  using init = openTrusted(rawPath(installed("dist/native/cell-init")), O.PATH);
+  const options = bubblewrapArguments(frame, trees, init);
+  return start({ program: findBubblewrap(), options, terminal: frame.stdio.terminal });
+}
+
+/** cell-init reads its plan only when it is told to, so that can be written while bubblewrap works. */
+export function startBubblewrap({ program, options: given, terminal }: SandboxLaunch): NativeProgram {
   using owner = new Owner();
-  const inherited = [...spec.stdio.streams];
+  const inherited: Descriptor[] = [];
   const word = (argument: Argument): string => {
     if (typeof argument === "string") return withoutNul(argument);
     inherited.push(argument);
     return String(FIRST_INHERITED_FD + inherited.length - 1);
   };
-  const init = owner.own(openTrusted(rawPath(installed("dist/native/cell-init")), O.PATH));
-  const options = bubblewrapArguments(spec, trees, init).map(word);
+  const options = given.map(word);
   // By descriptor: a command line has a size limit, and every user of the machine can read it.
-  const program = findBubblewrap();
   const optionsFile = owner.own(memoryFile(Buffer.from(`${options.join("\0")}\0`, "latin1")));
   const argv = [program, "--args", word(optionsFile), "--", INIT];
   try {
     // Bubblewrap shows a terminal on its standard output as /dev/console, which is how ttyname finds it.
-    return new NativeProgram({ argv: argv as RawPath[], plan, inherited, output: spec.stdio.terminal });
+    return new NativeProgram({ argv: argv as RawPath[], inherited, output: terminal });
   } catch (error) {
     throw cannotExecute(program, error);
   }

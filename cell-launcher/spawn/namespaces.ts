@@ -1,7 +1,6 @@
 import type { Descriptor } from "../../native/binding/descriptor.js";
 import { SystemError } from "../../native/binding/errno.js";
 import { installed } from "../../native/binding/installation.js";
-import { memoryFile } from "../../native/binding/open.js";
 import { Owner } from "../../native/binding/owner.js";
 import { rawPath, type RawPath } from "../../native/binding/raw-path.js";
 import type { LoopbackHost } from "../../native/binding/tcp.js";
@@ -43,10 +42,9 @@ export class Namespaces implements Disposable {
 
   async join(steps: readonly Step[]): Promise<Outcome> {
     if (this.#isDisposed) throw new SystemError("ESRCH");
-    using plan = memoryFile(encodeSteps(steps));
     using join = new NativeProgram({
       argv: [rawPath(installed("dist/native/cell-join"))],
-      plan,
+      plan: encodeSteps(steps),
       inherited: this.#held,
     });
     using received = new Owner();

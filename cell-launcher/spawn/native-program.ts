@@ -13,7 +13,7 @@ export const FIRST_INHERITED_FD = 5;
 
 interface Launch {
   readonly argv: readonly RawPath[];
-  readonly plan: Descriptor;
+  readonly plan?: Uint8Array;
   readonly inherited: readonly Descriptor[];
   readonly output?: Descriptor | undefined;
 }
@@ -24,14 +24,17 @@ export class NativeProgram implements Disposable {
   readonly #log: Descriptor;
   readonly channel: Channel;
   readonly process: Process;
+  /** The file from which it reads its steps. */
+  readonly plan: Descriptor;
 
   constructor({ argv, plan, inherited, output }: Launch) {
     using owner = new Owner();
     const log = (this.#log = owner.own(memoryFile()));
+    this.plan = owner.own(memoryFile(plan));
     const [near, far] = socketPair("packets");
     using _far = far;
     this.channel = owner.own(new Channel(near));
-    this.process = Process.start(argv, [log, output ?? log, log, far, plan, ...inherited]);
+    this.process = Process.start(argv, [log, output ?? log, log, far, this.plan, ...inherited]);
     this.#owner = owner.move();
   }
 

@@ -5,7 +5,7 @@ import { CellwardError, messageOf } from "../../broker/protocol/errors.js";
 import { visiblePath } from "../../broker/protocol/visible.js";
 import type { Descriptor } from "../../native/binding/descriptor.js";
 import { unless } from "../../native/binding/errno.js";
-import { memoryFile, O, racyPathOf, tryOpenBeneath } from "../../native/binding/open.js";
+import { O, racyPathOf, tryOpenBeneath } from "../../native/binding/open.js";
 import { Owner } from "../../native/binding/owner.js";
 import { Process } from "../../native/binding/process.js";
 import { identityOf, statusOf } from "../../native/binding/status.js";
@@ -14,7 +14,7 @@ import { checkPlace, layOut, stagedTops, type Layout, type Tree } from "../plan/
 import { controllersFor, rlimitSteps } from "../plan/limits.js";
 import type { CellContents, CellFrame, CellSpec, LateMounts, Mount, SpawnedCell } from "../plan/spec.js";
 import { encodeSteps } from "../plan/steps.js";
-import { startBubblewrap } from "./bubblewrap.js";
+import { launchSandbox, startBubblewrap } from "./bubblewrap.js";
 import { requireSeccomp } from "./features.js";
 import { initSteps } from "./init-steps.js";
 import { Namespaces } from "./namespaces.js";
@@ -60,7 +60,11 @@ function treeOf({ source, ...mount }: Mount): Tree {
   return tree;
 }
 
-async function build(frame: CellFrame, contents: () => CellContents | Promise<CellContents>): Promise<SpawnedCell> {
+async function build(
+  frame: CellFrame,
+  contents: () => CellContents | Promise<CellContents>,
+  start: typeof startBubblewrap,
+): Promise<SpawnedCell> {
   requireSeccomp();
   const asRoot = process.getuid?.() === 0;
   const trees = frame.mounts.map(treeOf);
@@ -75,9 +79,8 @@ async function build(frame: CellFrame, contents: () => CellContents | Promise<Ce
   for (const controller of controllers) groups?.limit(controller, frame.limits);
   const rlimits = rlimitSteps(frame.limits, groups?.controllers ?? [], asRoot);
 
-  using plan = memoryFile();
   using owner = new Owner();
-  const sandbox = owner.own(startBubblewrap(frame, trees, plan));
+  const sandbox = owner.own(launchSandbox(frame, trees, start));
   const heldUntilExit = groupOwner.move();
   const gone = sandbox.process.ended.then(() => {
     using _released = heldUntilExit;
@@ -88,8 +91,9 @@ async function build(frame: CellFrame, contents: () => CellContents | Promise<Ce
   const [misplaced] = stagedTops(programs);
   if (misplaced) throw new CellwardError("invalid", `no program can be mounted in ${visiblePath(misplaced)}`);
   const layout = layOut([...trees, ...programs], spec);
-  writeFileSync(plan.fd, encodeSteps(initSteps(spec, rlimits)));
-  sandbox.channel.send("prepare");
+  writeFileSync(sandbox.plan.fd, encodeSteps(initSteps(spec, rlimits)));
+  // If this is lost, cell-init exits, and the next step reports why.
+  if (!sandbox.channel.send("prepare", 0, frame.stdio.streams)) sandbox.channel[Symbol.dispose]();
 
   const receive = async (): Promise<Descriptor> => descriptorOf(await sandbox.expect("descriptor"));
   const init = new Process(await receive());
@@ -134,12 +138,20 @@ async function build(frame: CellFrame, contents: () => CellContents | Promise<Ce
   };
 }
 
-/** `contents` is called once bubblewrap is at work. Without it, `frame` is the whole spec. */
+/** `contents` is called once bubblewrap is at work. Without it, `frame` is the whole spec. `start` may give a sandbox that was started earlier. */
 export function spawnCell(spec: CellSpec): Promise<SpawnedCell>;
-export function spawnCell(frame: CellFrame, contents: () => Promise<CellContents>): Promise<SpawnedCell>;
-export async function spawnCell(frame: CellFrame, contents?: () => Promise<CellContents>): Promise<SpawnedCell> {
+export function spawnCell(
+  frame: CellFrame,
+  contents: () => Promise<CellContents>,
+  start?: typeof startBubblewrap,
+): Promise<SpawnedCell>;
+export async function spawnCell(
+  frame: CellFrame,
+  contents?: () => Promise<CellContents>,
+  start: typeof startBubblewrap = startBubblewrap,
+): Promise<SpawnedCell> {
   try {
-    return await build(frame, contents ?? (() => frame as CellSpec));
+    return await build(frame, contents ?? (() => frame as CellSpec), start);
   } catch (error) {
     const [{ diagnose }, { examineHost }] = await Promise.all([
       import("../doctor/diagnose.js"),

@@ -55,6 +55,19 @@ struct message next_command(void) {
   return command;
 }
 
+struct message receive_descriptors(int *fds, size_t count) {
+  _Alignas(struct cmsghdr) char control[CMSG_SPACE(MOST_DESCRIPTORS * sizeof *fds)];
+  struct message command = {0};
+  struct iovec content = {&command, sizeof command};
+  struct msghdr message = {.msg_iov = &content, .msg_iovlen = 1, .msg_control = control};
+  message.msg_controllen = CMSG_LEN(count * sizeof *fds);
+  if (count > MOST_DESCRIPTORS || recvmsg(channel_fd, &message, 0) <= 0) leave(OWN_FAILURE);
+  memset(fds, -1, count * sizeof *fds);
+  struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+  if (header) memcpy(fds, CMSG_DATA(header), header->cmsg_len - CMSG_LEN(0));
+  return command;
+}
+
 // A word is its length in 32 bits, its bytes and a NUL.
 char *bytes(size_t *length) {
   uint32_t size;

@@ -33,6 +33,9 @@ void share(int fd);
 void hand_over(int fd);
 // Exits when the broker has gone.
 struct message next_command(void);
+// The same for a command that comes with up to MOST_DESCRIPTORS. One that did not arrive is -1.
+enum { MOST_DESCRIPTORS = 5 };
+struct message receive_descriptors(int *fds, size_t count);
 
 // A plan comes from the broker alone. It is a list of steps, each a name and its operands; all of them are words.
 struct step {

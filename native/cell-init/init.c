@@ -49,6 +49,18 @@ static void await(enum kind kind) {
   if (next_command().kind != (int)kind) leave(OWN_FAILURE);
 }
 
+// They come this late so that bubblewrap can be started before a cell is asked for. The kernel gives them the lowest free
+// numbers, which are those where they belong.
+static void await_streams(void) {
+  int fds[STREAMS];
+  MUST(syscall(SYS_close_range, FIRST_STREAM_FD, ~0U, 0), "close descriptors");
+  if (receive_descriptors(fds, STREAMS).kind != PREPARE) leave(OWN_FAILURE);
+  for (int i = 0; i < STREAMS; i++) {
+    errno = EBADF;
+    if (fds[i] != FIRST_STREAM_FD + i) fail("take the streams");
+  }
+}
+
 // Filters bind this process too. The one with the traps comes last, and nothing below makes a call that it traps.
 static long try_filter(unsigned flags) {
   size_t length;
@@ -94,7 +106,7 @@ int main(void) {
   hand_over(MUST(open("/", O_PATH), "open the root"));
   hand_over(MUST(open("/proc/self/ns/mnt", O_RDONLY), "open the mount namespace"));
   hand_over(MUST(open("/proc/self/ns/net", O_RDONLY), "open the network namespace"));
-  await(PREPARE);
+  await_streams();
   follow_plan(STEPS);
   // The program has the same user id. This keeps it from this process's memory and descriptors.
   MUST(prctl(PR_SET_DUMPABLE, 0), "become undumpable");

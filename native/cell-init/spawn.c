@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -22,18 +21,6 @@ static void take_stream_as_terminal(void) {
 static const struct step STEPS[] = {
     {"program", set_program}, {"folder", set_folder}, {"umask", set_umask}, {"terminal", take_stream_as_terminal}, {0},
 };
-
-// Exits when the broker has gone. A descriptor that did not arrive is -1.
-static void receive(int fds[DESCRIPTORS]) {
-  _Alignas(struct cmsghdr) char control[CMSG_SPACE(DESCRIPTORS * sizeof *fds)];
-  struct iovec content = {&(struct message){0}, sizeof(struct message)};
-  struct msghdr message = {.msg_iov = &content, .msg_iovlen = 1, .msg_control = control};
-  message.msg_controllen = CMSG_LEN(DESCRIPTORS * sizeof *fds);
-  if (recvmsg(CHANNEL_FD, &message, 0) <= 0) leave(OWN_FAILURE);
-  memset(fds, -1, DESCRIPTORS * sizeof *fds);
-  struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-  if (header) memcpy(fds, CMSG_DATA(header), header->cmsg_len - CMSG_LEN(0));
-}
 
 // The descriptors arrive in the lowest free numbers, one above where each belongs.
 static _Noreturn void serve(const int fds[DESCRIPTORS]) {
@@ -54,7 +41,7 @@ int main(void) {
   MUST(dup2(STDIN_FILENO, CHANNEL_FD), "reach the broker");
   MUST(dup2(STDOUT_FILENO, STDIN_FILENO), "close standard input");
   for (int fds[DESCRIPTORS];;) {
-    receive(fds);
+    receive_descriptors(fds, DESCRIPTORS);
     pid_t child = fork();
     if (child == 0) serve(fds);
     if (child < 0) dprintf(fds[DESCRIPTORS - 1], "cellward: cannot start the command: %s\n", strerror(errno));

@@ -51,6 +51,14 @@ export function childrenOf(pid) {
 export const monitorsOf = (daemon) =>
   childrenOf(daemon.child.pid).filter((pid) => commandLineOf(pid).includes("--monitor"));
 
+/** Those of them that have a program in a cell. Another may have a spare sandbox, whose init has no child. */
+export const busyMonitorsOf = (daemon) =>
+  monitorsOf(daemon).filter((pid) => childrenOf(pid).flatMap(childrenOf).flatMap(childrenOf).length > 0);
+
+/** The runs' own folders. An idle monitor has an empty one ready for its next. */
+export const leftInTmp = (world) =>
+  fs.readdirSync(`${stateFolder(world)}/tmp`, { recursive: true }).filter((name) => !/^spare-[^/]*$/.test(name));
+
 /** Empty for a process that has ended, even if nobody has reaped it. */
 export function commandLineOf(pid) {
   try {

@@ -39,6 +39,7 @@ export class NativeCaller implements Caller {
   constructor(
     private readonly client: NativeClient,
     readonly env: Environment,
+    readonly takeTerminal: () => Descriptor | undefined,
   ) {
     const [input, output, errors] = client.streams;
     this.streams = [input.fd, output.fd, errors.fd];

@@ -72,7 +72,9 @@ class Monitor implements Disposable {
   /** Owns `connection`. */
   async #takeCaller(connection: Descriptor, { key, parent: kind }: HostOrder): Promise<void> {
     this.parent.send({ kind: "taken" });
-    this.parent.send(await this.#host(connection, key, kind));
+    const report = await this.#host(connection, key, kind);
+    this.parent.send(report);
+    if (kind === "daemon") this.#prepareForNext(report);
   }
 
   /** Owns `connection`, which leads to a native client. */
@@ -86,7 +88,7 @@ class Monitor implements Disposable {
     this.parent.send({ kind: "taken", workspace: offer.request.workspace });
 
     this.#nativeClient = channel;
-    const caller = new NativeCaller(offer.client, offer.request.env);
+    const caller = new NativeCaller(offer.client, offer.request.env, () => this.#cache.sandbox.takeTerminal());
     const [callersEnd, monitorsEnd] = socketPair();
     const inUse = descriptors.move();
     const following = followForClient(caller, offer, callersEnd).finally(() => inUse[Symbol.dispose]());
@@ -95,10 +97,16 @@ class Monitor implements Disposable {
     // Unless the run goes on detached, the daemon hears first, so that the client's next run finds this monitor.
     const isDetached = this.#live !== undefined;
     if (code !== undefined && isDetached) channel.send("exited", code);
-    const report = await hosting;
+    const hosted = await hosting;
     // The relay of a client that has died may be stuck in a write.
-    this.parent.send(report.kind === "ended" && code === undefined ? { ...report, reusable: false } : report);
+    const report = hosted.kind === "ended" && code === undefined ? { ...hosted, reusable: false } : hosted;
+    this.parent.send(report);
     if (code !== undefined && !isDetached) channel.send("exited", code);
+    this.#prepareForNext(report);
+  }
+
+  #prepareForNext(last: MonitorReport): void {
+    if (last.kind === "ended" && last.reusable) this.#cache.sandbox.prepare();
   }
 
   /** Owns `connection`. Gives the report for the parent. The caller hears of a failure, so this does not throw. */

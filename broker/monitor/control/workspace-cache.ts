@@ -3,6 +3,7 @@ import { statSync } from "node:fs";
 import { openStore, type Store } from "../audit/store.js";
 import type { Folders } from "../../protocol/folders.js";
 import { KeptInventories } from "./kept-inventories.js";
+import { SpareSandbox } from "./spare-sandbox.js";
 
 /** Changes if the state folder or its files are replaced. A kept connection would then write to deleted files. */
 function identityOf({ state }: Folders): string {
@@ -12,6 +13,7 @@ function identityOf({ state }: Folders): string {
 
 export class WorkspaceCache implements Disposable {
   readonly inventories = new KeptInventories();
+  readonly sandbox = new SpareSandbox();
   #idle: { store: Store; identity: string } | undefined;
 
   /** Disposing of the result keeps the connection open: closing the last one makes SQLite checkpoint and fsync. */
@@ -34,6 +36,7 @@ export class WorkspaceCache implements Disposable {
   /** It can be used again afterwards. */
   [Symbol.dispose](): void {
     this.inventories[Symbol.dispose]();
+    this.sandbox[Symbol.dispose]();
     this.#closeIdleStore();
   }
 }

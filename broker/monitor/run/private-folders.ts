@@ -37,7 +37,7 @@ export function homesOf(folders: Folders, workspace: RawPath): string[] {
 }
 
 /** A folder that lasts for one run. Its name says whose it is, so that a later run can clear it away. */
-function runFolder(folders: Folders, name: string): string {
+export function runFolder(folders: Folders, name: string): string {
   return path.join(folders.state, "tmp", `${name}@${encodeURIComponent(processMark() ?? "")}`);
 }
 
@@ -52,8 +52,7 @@ export class RunTmp {
   readonly #own: readonly string[];
   readonly held: Descriptor;
 
-  constructor(folders: Folders, runId: string) {
-    const folder = runFolder(folders, runId);
+  constructor(folders: Folders, runId: string, folder: string = runFolder(folders, runId)) {
     this.#all = path.dirname(folder);
     this.#own = [folder, setupFolder(folders, runId)];
     this.held = holdFolder(folder);

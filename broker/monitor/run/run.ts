@@ -243,7 +243,7 @@ export class OpenRun implements Run {
       onChanging,
     });
     this.#reloader = owner.own(new Reloader(this, this.#runMounts, load));
-    this.#tmp = new RunTmp(folders, this.id);
+    this.#tmp = new RunTmp(folders, this.id, options.cache?.sandbox.takeTmp(folders));
     if (!options.skipsLimitChecks) {
       const clock = setInterval(() => this.checkLimits(), HOSTING_LIMITS.sampleMs).unref();
       owner.defer(() => clearInterval(clock));
@@ -383,7 +383,7 @@ export class OpenRun implements Run {
   #buildCell(program: Authorized<Launchable>, request: CellRequest): Promise<RunningCell> {
     return startCell(
       this.#runMounts,
-      { tmp: this.#tmp.held, groups: this.#groups, variables: this.#variables },
+      { tmp: this.#tmp.held, groups: this.#groups, variables: this.#variables, spare: this.options.cache?.sandbox },
       program,
       request,
     );

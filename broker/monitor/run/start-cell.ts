@@ -1,5 +1,6 @@
 // Builds one cell: asks the gates what they need, spawns it, covers what is hidden, and only then starts its program.
 import type { CellContents, CellFrame } from "../../../cell-launcher/plan/spec.js";
+import type { SandboxLaunch } from "../../../cell-launcher/spawn/bubblewrap.js";
 import { spawnCell } from "../../../cell-launcher/spawn/spawn-cell.js";
 import type { Descriptor } from "../../../native/binding/descriptor.js";
 import { Owner } from "../../../native/binding/owner.js";
@@ -7,6 +8,7 @@ import { beneath, type RawPath } from "../../../native/binding/raw-path.js";
 import { cellLimits, tightest } from "../../../policy/decide/limits.js";
 import type { Authorized } from "../authorized.js";
 import type { CellRequest, Launchable, RunningCell } from "../context.js";
+import type { SpareSandbox } from "../control/spare-sandbox.js";
 import { firstDecoys, keepCovered } from "../files/survey/covers.js";
 import { overlappingGrants } from "../files/view.js";
 import { setUpNetwork } from "../network/setup.js";
@@ -30,7 +32,12 @@ const GATES: readonly Gate[] = [socketGate, standInGate, signingGate, syscallGat
 
 export async function startCell(
   runMounts: RunMounts,
-  { tmp, groups, variables }: { tmp: Descriptor; groups: RunGroups; variables: GivenVariables },
+  {
+    tmp,
+    groups,
+    variables,
+    spare,
+  }: { tmp: Descriptor; groups: RunGroups; variables: GivenVariables; spare?: SpareSandbox },
   { executable }: Authorized<Launchable>,
   request: CellRequest,
 ): Promise<RunningCell> {
@@ -95,7 +102,10 @@ export async function startCell(
   // Done while bubblewrap makes the namespaces, which takes about as long.
   let preparing: ReturnType<typeof prepare> | undefined;
   const prepared = (): ReturnType<typeof prepare> => (preparing ??= prepare());
-  const spawned = owner.own(await spawnCell(frame, async () => (await prepared()).contents));
+  // Bubblewrap finds devices by their names, which may have changed since.
+  const start =
+    spare && frame.tmp && !forDevices ? (launch: SandboxLaunch) => spare.start(launch, tmp, run.folders) : undefined;
+  const spawned = owner.own(await spawnCell(frame, async () => (await prepared()).contents, start));
   const { settings, contents } = await prepared();
   const { env, decoys = [] } = contents;
   if (isWork) cell.view.roots = [...cell.view.roots, { path: "/" as RawPath, held: spawned.root, kind: "cell" }];

@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { webServer } from "../../kernel/egress/servers.js";
-import { childrenOf, commandLineOf, monitorsOf, startDaemon, startScript } from "../../support/daemon.js";
+import { busyMonitorsOf, childrenOf, commandLineOf, startDaemon, startScript } from "../../support/daemon.js";
 import { CLIENT } from "../../support/world.js";
 import { compare, execute, wholeTime } from "../measure.js";
 
@@ -31,7 +31,7 @@ export default async function* ({ t, newWorld, rounds }) {
     const runs = [];
     for (let index = 0; index < count; index++) runs.push(await startScript(world, script, { flags }));
     await sleep(SETTLE_MS);
-    const monitors = daemon ? monitorsOf(daemon).filter((pid) => childrenOf(pid).length > 0) : [];
+    const monitors = daemon ? busyMonitorsOf(daemon) : [];
     const processes = [...runs.map(({ child }) => child.pid), ...monitors].flatMap(withDescendants).filter(isCellwards);
     const total = processes.reduce((sum, pid) => sum + mebibytes(pid), 0);
     for (const { child } of runs) child.kill();

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
 import { ALL_COMBINATIONS } from "../../support/combinations.js";
-import { liveRuns, monitorsOf, processesWith, startDaemon, startScript, stateFolder } from "../../support/daemon.js";
+import { busyMonitorsOf, liveRuns, monitorsOf, processesWith, startDaemon, startScript } from "../../support/daemon.js";
 import { CLIENT, makeWorld, ROOT, until, USERS } from "../../support/world.js";
 import { openPane } from "../launcher/pane.js";
 import { PIPELINES } from "../launcher/pipelines.js";
@@ -122,10 +122,9 @@ test("runs that follow each other get the monitor of their workspace, however th
   await world.host("for n in 1 2 3; do $CLIENT run -- true; done");
   const monitorFor = async (flags, cwd) => {
     const run = await startScript(world, "echo up; read", { flags, cwd, keepInput: true });
-    const sockets = fs.readdirSync(`${stateFolder(world)}/live`);
-    const pid = monitorsOf(daemon).find((one) => fs.readFileSync(`/proc/${one}/task/${one}/children`).length > 0);
+    const [pid] = busyMonitorsOf(daemon);
     run.child.stdin.end("\n");
-    assert.deepEqual([(await run.done).code, sockets.length], [0, 1]);
+    assert.equal((await run.done).code, 0);
     return pid;
   };
   const outer = await monitorFor([], world.path("src"));

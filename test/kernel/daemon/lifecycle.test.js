@@ -4,6 +4,7 @@ import fs from "node:fs";
 import { describe, test } from "node:test";
 import {
   COMMAND,
+  leftInTmp,
   liveRuns,
   processesWith,
   startDaemon,
@@ -60,7 +61,7 @@ for (const host of ["process", "daemon"])
       const { code, stdout } = await run.done;
       assert.deepEqual([code, stdout], [143, "up\nsaved\n"]);
       assert.deepEqual(fs.readdirSync(`${stateFolder(world)}/live`), []);
-      assert.deepEqual(fs.readdirSync(`${stateFolder(world)}/tmp`), []);
+      assert.deepEqual(leftInTmp(world), []);
       const verbs = (await world.log()).map(({ subject }) => subject.verb);
       assert.deepEqual(verbs.slice(-5), ["pause", "resume", "pause", "stop", "end"]);
       assert.match((await world.cellward(["stop", status.id])).stderr, /there is no live run/);

@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { daemonStatus } from "../../../dist/broker/monitor/control/live-runs.js";
 import { foldersOf } from "../../../dist/broker/protocol/folders.js";
 import {
-  childrenOf,
+  busyMonitorsOf,
   commandLineOf,
   liveRuns,
   monitorsOf,
@@ -48,11 +48,11 @@ test("a monitor is reused only in its own workspace, and not after a failure or 
   const world = await makeWorld(t, { setup: "mkdir ~/{1..4}" });
   const daemon = await startDaemon(world);
   const finished = () => logOf(daemon).filter(({ msg }) => /^run (ended|failed)/.test(msg)).length;
-  /** Runs a program, and gives its monitor: the one that has a child. */
+  /** Runs a program, and gives its monitor. */
   async function monitorFor(cwd = world.workspace) {
     const before = finished();
     const run = await startScript(world, "echo up; read", { cwd, keepInput: true });
-    const [pid] = monitorsOf(daemon).filter((monitor) => childrenOf(monitor).length > 0);
+    const [pid] = busyMonitorsOf(daemon);
     run.child.stdin.end("\n");
     assert.equal((await run.done).code, 0);
     await until(() => finished() > before, "the log");
