@@ -17,11 +17,12 @@ const MARKS = [
   // The mark may stand before the extension, as does the time in an editor's local history.
   /(?:[._-](?:bak|backup|orig|old|copy)|_\d{14})(?=\.\w+$)/i,
 ];
-const ANY_MARK = new RegExp(MARKS.map(({ source }) => source).join("|"), "i");
+/** Each of the marks has one of these. Most names have none, and the patterns above are slow to compile. */
+const MAY_HAVE_MARK = /[#~ ]|[._-](?:bak|backup|orig|old|prev|save|rej|te?mp|copy|\d{4})|\.(?:txt$|sw|kate|\d)|_jb_/i;
 
 /** `name` itself if it is not a copy's. */
 export function originalName(name: string): string {
-  return ANY_MARK.test(name) ? MARKS.reduce((rest, mark) => rest.replace(mark, ""), name) : name;
+  return MAY_HAVE_MARK.test(name) ? MARKS.reduce((rest, mark) => rest.replace(mark, ""), name) : name;
 }
 
 /** Vim puts a dot before the name of a swap or undo file, unless the name has one already. */

@@ -16,6 +16,8 @@ const SHAPES = [
 const PRECEDES_SECRET = new RegExp(String.raw`^(?:-[\w-]{0,32}|\S{0,128}[_.:]\w{0,32})${SECRET_NAME}$`, "i");
 
 function maskText(text: string): string {
+  // Most words of a command. The shapes take longer to compile than such a word does to check.
+  if (/^[\w./-]{0,19}$/.test(text)) return text;
   return SHAPES.reduce((masked, shape) => masked.replace(shape, `$1${MASK}`), text).replace(/[\w+=-]{20,}/g, (word) =>
     word.split(/[_+=-]/).some((run) => run.length >= 20 && /\d/.test(run) && /\D/.test(run)) ? MASK : word,
   );

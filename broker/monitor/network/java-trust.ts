@@ -10,6 +10,7 @@ import { baseName, joinPath, parentPath, pathBytes, rawPath, type RawPath } from
 import { UNRESOLVED } from "../../protocol/search-path.js";
 import type { Cell } from "../context.js";
 import { resolveFile } from "../files/resolve.js";
+import { truePath } from "../git/host-files.js";
 
 /** Java prefers `jssecacerts` where there is one. JDK 8 has its runtime in `jre`. */
 const STORES = ["lib/security/cacerts", "lib/security/jssecacerts", "jre/lib/security/cacerts"];
@@ -40,7 +41,7 @@ function javaHomes(cell: Cell): string[] {
   // On PATH, mise and asdf have only a shim.
   const managed = view.roots.flatMap(({ path }) => (baseName(path) === "installs" ? joinPath(path, "java") : []));
   return [
-    ...[run.callerEnv.JAVA_HOME, policy.env.set.JAVA_HOME].flatMap((home) => (home ? rawPath(home) : [])),
+    ...[run.callerEnv.JAVA_HOME, policy.env.set.JAVA_HOME].flatMap((home) => (home?.startsWith("/") ? rawPath(home) : [])),
     ...onPath.map((java) => parentPath(parentPath(java))),
     ...[...(JDK_FOLDERS as RawPath[]), ...managed].flatMap((all) => namesIn(all).map((name) => joinPath(all, name))),
   ];
@@ -78,7 +79,8 @@ export function keyStoreOf(pem: string): Buffer {
 
 /** `roots` is the PEM text that the cell's other programs trust. */
 export function javaTrustStores(cell: Cell, roots: string): GeneratedFile[] {
-  const stores = [...new Set(javaHomes(cell))]
+  // Distributions give one JDK several names.
+  const stores = [...new Set(javaHomes(cell).flatMap((home) => truePath(home as RawPath) ?? []))]
     .flatMap((home) => STORES.flatMap((store) => shownFile(cell, `${home}/${store}`) ?? []))
     .filter((path) => STORE_NAME.test(path));
   if (stores.length === 0) return [];

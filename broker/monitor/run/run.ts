@@ -170,7 +170,8 @@ export class OpenRun implements Run {
     this.workspace = workspace;
     this.startFolder = options.startFolder ?? workspace;
     this.folders = folders;
-    this.callerEnv = options.env;
+    // Each look into `process.env` is a search of the C library's list.
+    this.callerEnv = { ...options.env };
     this.policyFile = options.policyFile;
     this.isThrowaway = options.isThrowaway;
     this.#variables = new GivenVariables(this, options.variables);
