@@ -41,7 +41,9 @@ function javaHomes(cell: Cell): string[] {
   // On PATH, mise and asdf have only a shim.
   const managed = view.roots.flatMap(({ path }) => (baseName(path) === "installs" ? joinPath(path, "java") : []));
   return [
-    ...[run.callerEnv.JAVA_HOME, policy.env.set.JAVA_HOME].flatMap((home) => (home?.startsWith("/") ? rawPath(home) : [])),
+    ...[run.callerEnv.JAVA_HOME, policy.env.set.JAVA_HOME].flatMap((home) =>
+      home?.startsWith("/") ? rawPath(home) : [],
+    ),
     ...onPath.map((java) => parentPath(parentPath(java))),
     ...[...(JDK_FOLDERS as RawPath[]), ...managed].flatMap((all) => namesIn(all).map((name) => joinPath(all, name))),
   ];

@@ -126,7 +126,7 @@ export class RunMounts implements Disposable {
    */
   followPolicy(added: readonly Root[]): Promise<unknown> {
     if (this.#runs) addGrants(this.#runs.view, added);
-    const surveys = [...(this.#runs ? [this.#runs.survey] : []), ...this.#surveys.values()];
+    const surveys = this.#allSurveys();
     for (const survey of surveys) {
       survey.hidden.forget();
       survey.rescan();
@@ -141,6 +141,18 @@ export class RunMounts implements Disposable {
     cell.view.links.clear();
     for (const [at, target] of this.#links(cell.policy)) cell.view.links.set(at, target);
     await cell.onGrants(grantsOf(cell.survey, cell.policy));
+  }
+
+  /**
+   * For when no cell is left and none will start. The kernel takes about 15 ms to close a survey's inotify instances, and
+   * a process cannot exit before that, so it begins while the run still writes its last records.
+   */
+  stopWatching(): void {
+    for (const survey of this.#allSurveys()) survey[Symbol.dispose]();
+  }
+
+  #allSurveys(): Survey[] {
+    return [...(this.#runs ? [this.#runs.survey] : []), ...this.#surveys.values()];
   }
 
   #surveyFor(policy: () => Policy): Survey {

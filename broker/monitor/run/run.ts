@@ -103,6 +103,14 @@ export async function openRun(options: RunOptions): Promise<OpenRun> {
   return run;
 }
 
+interface Ending {
+  readonly exit: Exit | undefined;
+  readonly failOnRefusal: boolean;
+  readonly git: Awaited<ReturnType<GitGuards["finish"]>>;
+  /** What could not be removed. */
+  readonly leftovers: string[];
+}
+
 export class OpenRun implements Run {
   readonly workspace: RawPath;
   readonly startFolder: RawPath;
@@ -337,6 +345,14 @@ export class OpenRun implements Run {
       leftovers.push(`a copy of a decoy: ${messageOf(error)}`),
     );
     const git = await this.gitGuard.finish();
+    try {
+      this.#runMounts.stopWatching();
+    } finally {
+      this.#closeRecords({ exit, failOnRefusal, git, leftovers });
+    }
+  }
+
+  #closeRecords({ exit, failOnRefusal, git, leftovers }: Ending): void {
     const changes = this.journal.close();
     leftovers.push(...this.#groups.remove().map((folder) => `the control group ${folder}`));
     for (const leftover of leftovers) this.tell(`could not remove ${visible(leftover)}`);
