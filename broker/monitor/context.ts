@@ -23,6 +23,7 @@ import type { OwnVersions, Version } from "./git/own-branches/versions.js";
 import type { Journal } from "./journal/journal.js";
 import type { ProxySession, RunProxy } from "./proxy/session.js";
 import type { OutputHold } from "./files/survey/exposures.js";
+import type { Memo } from "./memo.js";
 import type { Refusal } from "./refusal.js";
 import type { Survey } from "./files/survey/survey.js";
 import type { View } from "./files/view.js";
@@ -40,6 +41,8 @@ export interface Run {
   readonly folders: Folders;
   /** The caller's environment, secrets included. Cells get only what their policy passes. */
   readonly callerEnv: Environment;
+  /** Present in a monitor that outlasts its runs. */
+  readonly memo?: Memo;
   /** The PATH of a work cell. */
   readonly searchPath: RawPath;
   readonly umask: number;

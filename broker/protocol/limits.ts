@@ -534,6 +534,8 @@ export const HOSTING_LIMITS = {
   /** The scans that one monitor keeps between runs. `keptMs` is how long they last, and a kept monitor too. */
   keptInventories: 4,
   keptMs: 30 * 60_000,
+  /** The parsed certificates and trust stores that one monitor keeps between runs. */
+  memoBytes: 2 << 20,
   /** With more notable paths and changes since its last run, a workspace is walked again. */
   keptPaths: 20_000,
   /** A cell's processes and threads where no policy says otherwise. It takes an rlimit, which root is exempt from. */

@@ -1,7 +1,8 @@
-// What a monitor keeps for the next run in its workspace. None of it holds a secret, a decision or a file's content.
+// What a monitor keeps for the next run in its workspace. None of it holds a secret or a decision.
 import { statSync } from "node:fs";
 import { openStore, type Store } from "../audit/store.js";
 import type { Folders } from "../../protocol/folders.js";
+import { Memo } from "../memo.js";
 import { KeptInventories } from "./kept-inventories.js";
 import { SpareSandbox } from "./spare-sandbox.js";
 
@@ -14,6 +15,7 @@ function identityOf({ state }: Folders): string {
 export class WorkspaceCache implements Disposable {
   readonly inventories = new KeptInventories();
   readonly sandbox = new SpareSandbox();
+  readonly memo = new Memo();
   #idle: { store: Store; identity: string } | undefined;
 
   /** Disposing of the result keeps the connection open: closing the last one makes SQLite checkpoint and fsync. */
@@ -37,6 +39,7 @@ export class WorkspaceCache implements Disposable {
   [Symbol.dispose](): void {
     this.inventories[Symbol.dispose]();
     this.sandbox[Symbol.dispose]();
+    this.memo[Symbol.dispose]();
     this.#closeIdleStore();
   }
 }

@@ -86,6 +86,6 @@ export function javaTrustStores(cell: Cell, roots: string): GeneratedFile[] {
     .flatMap((home) => STORES.flatMap((store) => shownFile(cell, `${home}/${store}`) ?? []))
     .filter((path) => STORE_NAME.test(path));
   if (stores.length === 0) return [];
-  const content = keyStoreOf(roots);
+  const content = cell.run.memo?.of("key store", roots, keyStoreOf) ?? keyStoreOf(roots);
   return [...new Set(stores)].map((at) => ({ at, content }));
 }

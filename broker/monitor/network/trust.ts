@@ -16,7 +16,7 @@ import type { Folders } from "../../protocol/folders.js";
 import { visible } from "../../protocol/visible.js";
 import type { Cell } from "../context.js";
 import { BUNDLE_VARIABLES } from "./client-settings.js";
-import { certificatesIn } from "./pem.js";
+import { certificatesIn, certificatesInBundle } from "./pem.js";
 
 const SYSTEM_BUNDLES = [
   "/etc/ssl/certs/ca-certificates.crt",
@@ -53,7 +53,7 @@ function hashedFilesIn(folder: string): string[] {
 export async function readRoots({ policy, run }: Cell, fromSettings = ""): Promise<{ system: string; added: string }> {
   const { callerEnv } = run;
   const read = (file?: string): string =>
-    file ? certificatesIn(unless(UNREADABLE, () => readFileSync(file, "latin1")) ?? "") : "";
+    file ? certificatesInBundle(unless(UNREADABLE, () => readFileSync(file, "latin1")) ?? "", run.memo) : "";
   const bundles = new Set([
     ...CALLERS_BUNDLES.map((name) => callerEnv[name]),
     ...(callerEnv.SSL_CERT_DIR?.split(":").flatMap(hashedFilesIn) ?? []),

@@ -260,6 +260,10 @@ export class OpenRun implements Run {
     this.#owner = owner.move();
   }
 
+  get memo(): Run["memo"] {
+    return this.options.cache?.memo;
+  }
+
   get id(): string {
     return (this.audit as RunAudit | undefined)?.id ?? "";
   }

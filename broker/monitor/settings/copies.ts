@@ -18,7 +18,7 @@ import { SETTINGS } from "../../protocol/settings-place.js";
 import { visiblePath } from "../../protocol/visible.js";
 import type { Run } from "../context.js";
 import { withoutSecrets } from "../files/masking/any-file.js";
-import { certificatesIn } from "../network/pem.js";
+import { certificatesInBundle } from "../network/pem.js";
 import { type HostFile, readHostFile } from "./host-file.js";
 import { SecretValues } from "./secret-values.js";
 
@@ -85,7 +85,7 @@ export class Copies {
   certificates(): string {
     const files = [...this.#certificateFiles].map((name) => this.read(name));
     const texts = new Set(files.map((found) => (found.is === "file" ? found.content.toString("latin1") : "")));
-    return [...texts].map(certificatesIn).join("");
+    return [...texts].map((text) => certificatesInBundle(text, this.run.memo)).join("");
   }
 
   put(at: RawPath, content: Uint8Array | string, executable = false): RawPath {

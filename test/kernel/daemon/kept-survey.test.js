@@ -1,5 +1,6 @@
 // A kept monitor does not walk a workspace twice. Whatever happened between two runs, the second must see no secret.
 import assert from "node:assert/strict";
+import fs from "node:fs";
 import { test } from "node:test";
 import { COMMAND, startDaemon } from "../../support/daemon.js";
 import { makeWorld, USERS } from "../../support/world.js";
@@ -31,4 +32,18 @@ test("so are those on a file system that was mounted in between", async (t) => {
   const { stdout, stderr } = await world.start([...unshare, "timeout", "100", "bash", "-c", script]).done;
   assert.match(stdout, /^KEY=\S+\n2\n$/, stderr);
   assert.ok(!stdout.includes(world.decoy));
+});
+
+test("a bundle of roots and a tool's settings that changed between two runs count at once", async (t) => {
+  const world = await makeWorld(t);
+  await startDaemon(world);
+  const env = { SSL_CERT_FILE: `${world.home}/roots.pem` };
+  // The two have the same size, and get the same times.
+  for (const mark of ["AAAA", "BBBB"]) {
+    world.write(env.SSL_CERT_FILE, `-----BEGIN CERTIFICATE-----\nroot${mark}\n-----END CERTIFICATE-----\n`);
+    fs.utimesSync(env.SSL_CERT_FILE, 1, 1);
+    world.write("../.npmrc", `tag=${mark}\n`);
+    const { stdout } = await world.inCell('grep -E "^root(AAAA|BBBB)$" $SSL_CERT_FILE; cat ~/.npmrc', { env });
+    assert.equal(stdout, `root${mark}\ntag=${mark}\n`);
+  }
 });
