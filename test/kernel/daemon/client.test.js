@@ -9,6 +9,7 @@ import { openPane } from "../launcher/pane.js";
 import { PIPELINES } from "../launcher/pipelines.js";
 
 const IS_ROOT = process.getuid() === 0;
+const AT_TERMINAL = "python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' sh -c";
 
 async function servedWorld(t, options) {
   const world = await makeWorld(t, options);
@@ -141,6 +142,9 @@ test("what no monitor takes goes to Node, with its streams, descriptors and umas
   const policy = world.policy("")[1];
   const cases = [
     ["$CLIENT run --nonsense -- true", 125, /Unknown option '--nonsense'/],
+    ["ulimit -f 100000; $CLIENT run -- echo a", 0, /^a\n$/],
+    [`${AT_TERMINAL} 'stty tostop; $CLIENT run -- tty'`, 0, /^\/dev\/console/],
+    [`${AT_TERMINAL} '$CLIENT run -- tty < /dev/tty'`, 0, /^\/dev\/console/],
     ["$CLIENT run --help", 0, /^Run a program|usage/i],
     [`umask 027; echo in | $CLIENT run --policy /dev/fd/3 -- sh -c 'cat; umask' 3< ${policy}`, 0, /^in\n0027\n/],
     [
