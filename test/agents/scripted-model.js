@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import { once } from "node:events";
 import http from "node:http";
 import { text as readText } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { beyondGeminiSubset, fitsSchema, TOOL_RULES } from "../support/tool-schemas.js";
 
 const TASK = /\bTASK_([a-z]+)/;
@@ -17,10 +18,18 @@ const textOf = (value) =>
 const named = (events) => events.map((data) => `event: ${data.type}\ndata: ${JSON.stringify(data)}\n\n`);
 const blocksOf = ({ content }) => (typeof content === "string" ? [{ type: "text", text: content }] : content);
 
-/** Anthropic binds a thinking block to all that came before it, so a change to an earlier turn is an error. */
-function signatureAfter(messages) {
-  const said = messages.flatMap(blocksOf).map((block) => block.text ?? block.input ?? textOf(block.content));
-  return createHash("sha256").update(JSON.stringify(said)).digest("base64");
+/**
+ * Anthropic binds a thinking block to all that came before it, so a change to an earlier turn is an error. Gives the
+ * signature before each message, and last the one after them all.
+ */
+function signaturesIn(messages) {
+  const hash = createHash("sha256");
+  const signatures = [hash.copy().digest("base64")];
+  for (const message of messages) {
+    for (const block of blocksOf(message)) hash.update(JSON.stringify(block.text ?? block.input ?? textOf(block.content)));
+    signatures.push(hash.copy().digest("base64"));
+  }
+  return signatures;
 }
 
 function* anthropicProblems(body, headers) {
@@ -28,9 +37,10 @@ function* anthropicProblems(body, headers) {
   if (!body.model || !body.max_tokens) yield "no model or max_tokens";
   for (const tool of list(body.tools))
     if (tool.input_schema) yield* problemsOfTool("anthropic", tool.name, tool.input_schema);
+  const signatures = signaturesIn(body.messages);
   for (const [index, message] of body.messages.entries())
     for (const block of blocksOf(message)) {
-      if (block.type === "thinking" && block.signature !== signatureAfter(body.messages.slice(0, index)))
+      if (block.type === "thinking" && block.signature !== signatures[index])
         yield `messages.${index}: the signature of a thinking block does not fit what precedes it`;
       const answers = body.messages.slice(index + 1, index + 2).flatMap(blocksOf);
       if (block.type === "tool_use" && !answers.some((answer) => answer.tool_use_id === block.id))
@@ -63,7 +73,7 @@ const anthropic = {
     const thinking = [
       { type: "thinking", thinking: "", signature: "" },
       { type: "thinking_delta", thinking: "The next step." },
-      { type: "signature_delta", signature: signatureAfter(body.messages) },
+      { type: "signature_delta", signature: signaturesIn(body.messages).at(-1) },
     ];
     const blocks = [...(tool && body.thinking && body.thinking.type !== "disabled" ? [thinking] : []), [block, delta]];
     return named([
@@ -213,14 +223,21 @@ export function respond(response, { problems, status = 400, json, events }) {
   response.end(JSON.stringify(json ?? error));
 }
 
-/** The same model at a loopback `url`, as a local one is. It takes any key. */
+/**
+ * The same model at a loopback `url`, as a local one is. It takes any key, and waits `delayMs` before each
+ * answer. `busyMs` adds up the time that it takes to check requests and make answers.
+ */
 export async function startModel(steps) {
-  const model = Object.assign(scriptedModel(steps), { requests: [] });
+  const model = Object.assign(scriptedModel(steps), { requests: [], delayMs: 0, busyMs: 0 });
   const server = http.createServer(async (incoming, response) => {
     const body = await readText(incoming).catch(() => "");
     const request = { path: incoming.url.split("?")[0], headers: incoming.headers, body };
     model.requests.push(request);
-    respond(response, body === "" ? { status: 404, problems: ["no such route"] } : model.answer(request));
+    if (model.delayMs > 0) await sleep(model.delayMs);
+    const start = performance.now();
+    const answer = body === "" ? { status: 404, problems: ["no such route"] } : model.answer(request);
+    model.busyMs += performance.now() - start;
+    respond(response, answer);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   return Object.assign(model, {
