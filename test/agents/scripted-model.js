@@ -26,7 +26,8 @@ function signaturesIn(messages) {
   const hash = createHash("sha256");
   const signatures = [hash.copy().digest("base64")];
   for (const message of messages) {
-    for (const block of blocksOf(message)) hash.update(JSON.stringify(block.text ?? block.input ?? textOf(block.content)));
+    for (const block of blocksOf(message))
+      hash.update(JSON.stringify(block.text ?? block.input ?? textOf(block.content)));
     signatures.push(hash.copy().digest("base64"));
   }
   return signatures;

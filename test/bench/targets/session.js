@@ -75,7 +75,10 @@ async function* measure({ t, rounds }, name, { calls, turnMs, most, count }) {
       return (took - model.busyMs) / 1000;
     };
   }
-  const { ours, theirs } = await compare(rounds(count), { ours: await contender(true), theirs: await contender(false) });
+  const { ours, theirs } = await compare(rounds(count), {
+    ours: await contender(true),
+    theirs: await contender(false),
+  });
   const model = turnMs === 0 ? "a model with no delay" : `a model that takes ${turnMs} ms a turn`;
   yield { work: `${name}: ${calls} tool calls, ${model}`, against: "no sandbox", ours, theirs, unit: "s", most };
 }
