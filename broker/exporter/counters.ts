@@ -7,13 +7,13 @@ import { parsedObject, sumOf, type Counts } from "../monitor/audit/counts.js";
 import { readHead, type Link } from "../monitor/audit/head.js";
 import { moveBase } from "../monitor/audit/prune.js";
 import type { Store } from "../monitor/audit/store.js";
-import { catchUp, countOn, readTotals } from "../monitor/audit/totals.js";
+import { catchUp, countOn, currentCounts } from "../monitor/audit/totals.js";
 import { holdsLink } from "./export.js";
 
 export async function countersOf(store: Store): Promise<Counts> {
   while (!catchUp(store)) await nextTurn();
   await migrateCounters(store);
-  return store.consistently(() => readTotals(store).counts);
+  return store.consistently(() => currentCounts(store));
 }
 
 /**
@@ -31,7 +31,7 @@ async function migrateCounters(store: Store): Promise<void> {
     for (; !earlier.isComplete; await nextTurn()) earlier = countOn(store, earlier);
     const { base, surplus } = store.consistently(() => ({
       base: readBase(store),
-      surplus: surplusOf(countOn(store, earlier).counts, readTotals(store).counts),
+      surplus: surplusOf(countOn(store, earlier).counts, currentCounts(store)),
     }));
     const to = { ...base.link, counts: sumOf(base.counts, surplus) };
     if (Object.keys(surplus).length > 0 && !moveBase(store, base, to, surplus)) return migrateCounters(store);

@@ -454,6 +454,8 @@ export const STORE_LIMITS = {
   auditKeepBytes: 2 ** 31,
   /** How much of the log is pruned, counted or moved in one transaction. */
   auditStepBytes: 512 << 10,
+  /** A smaller row is added to the totals only with every so many rows, or with the end of a run. */
+  auditCountLater: { rows: 32, rowBytes: 8 << 10 },
   /** Free space in the database is given back once it is more than this, and than a tenth of what is in use. */
   auditSpareBytes: 1 << 20,
   approvalPollMs: 50,

@@ -7,16 +7,15 @@ import { messageOf } from "../../protocol/errors.js";
 import { STORE_LIMITS } from "../../protocol/limits.js";
 import { visible, visiblePath } from "../../protocol/visible.js";
 import { command } from "../command.js";
+import { isoTimes, type IsoTime } from "../iso-times.js";
 import { openUserStore, PAST_RUN_OPTIONS, selectRun } from "../past-run.js";
 import { jsonLine, printLines } from "../print-lines.js";
 
-const iso = (time: number): string => new Date(time).toISOString();
-
-function runLine({ id, started, state, workspace, command }: RunInfo): string {
+function runLine({ id, started, state, workspace, command }: RunInfo, iso: IsoTime): string {
   return `${id}  ${iso(started)}  ${state.padEnd(7)}  ${visiblePath(workspace)}  ${visible(command.join(" "))}`;
 }
 
-function runJson(run: RunInfo): string {
+function runJson(run: RunInfo, iso: IsoTime): string {
   const { workspace, started, ended } = run;
   return jsonLine({ ...run, workspace: pathText(workspace), started: iso(started), ended: ended && iso(ended) });
 }
@@ -24,7 +23,8 @@ function runJson(run: RunInfo): string {
 function* runLines(store: Store, json: boolean): Generator<string> {
   // Each run's rows lie on other pages. Mapping the file saves a system call and a copy for each of them.
   store.database.pragma(`mmap_size = ${STORE_LIMITS.auditKeepBytes}`);
-  for (const run of eachRun(store)) yield json ? runJson(run) : runLine(run);
+  const iso = isoTimes();
+  for (const run of eachRun(store)) yield json ? runJson(run, iso) : runLine(run, iso);
 }
 
 /** An agent puts a long preamble before each command. JSON has all of it. */
@@ -34,7 +34,7 @@ function abridged(text: string): string {
   return omitted > end ? `${text.slice(0, start)}[${omitted} more with --json]${text.slice(-end)}` : text;
 }
 
-function eventLine({ time, outcome, cell, subject, rule, code, approval, addedRules, data }: LoggedEvent): string {
+function eventLine({ time, outcome, cell, subject, rule, code, approval, addedRules, data }: LoggedEvent, iso: IsoTime): string {
   const added = addedRules && `added rule ${addedRules.join(", ")}`;
   const parts = [
     `${iso(time)}  ${outcome.padEnd(9)}  ${subject.verb} ${subject.kind === "program" ? abridged(subject.object) : subject.object}`,
@@ -46,8 +46,9 @@ function eventLine({ time, outcome, cell, subject, rule, code, approval, addedRu
 }
 
 function* lines(store: Store, run: RunInfo, json: boolean): Generator<string> {
+  const iso = isoTimes();
   for (const row of readRows(store, { run: run.id })) {
-    for (const event of eventsOf(row)) yield json ? jsonLine({ ...event, time: iso(event.time) }) : eventLine(event);
+    for (const event of eventsOf(row)) yield json ? jsonLine({ ...event, time: iso(event.time) }) : eventLine(event, iso);
     if (holdsEvents(row)) continue;
     const { seq, time, hash, kind } = row;
     const { workspace, command, policy, exit, omitted } = run;

@@ -29,8 +29,8 @@ export function append(store: Store, run: string, kind: Row["kind"], body: strin
     const previous = previousLink(store, last);
     const row = { seq: previous.seq + 1, time: Date.now(), run, kind, body };
     const hash = hashOf(previous.hash, row);
-    store.sql("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)").run(row.seq, row.time, run, kind, body, hash);
     countAppended(store, last.seq, row, options.content);
+    store.sql("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)").run(row.seq, row.time, run, kind, body, hash);
     options.inTransaction?.(row.seq);
     return { seq: row.seq, hash };
   });

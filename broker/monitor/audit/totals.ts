@@ -1,5 +1,6 @@
 // The counts of the whole log, kept in the table `totals_v1` so that `metrics` need not read every row. They hold
 // nothing that the chain does not: verification computes them again, and totals that do not fit the log are recounted.
+import { isDeepStrictEqual } from "node:util";
 import { STORE_LIMITS } from "../../protocol/limits.js";
 import { lastSeq, readBase, type Base } from "./base.js";
 import { countRow, parsedObject, type Counts } from "./counts.js";
@@ -24,8 +25,8 @@ export function writeTotals(store: Store, { base, through, counts }: Totals): vo
 }
 
 /**
- * Call it in a transaction. The totals are behind the log if an earlier release has appended to it, and start anew if
- * one has pruned it.
+ * Call it in a transaction. The totals can be far behind the log if an earlier release has appended to it, and start
+ * anew if one has pruned it.
  */
 export function readTotals(store: Store, base: Base = readBase(store)): Totals {
   const stored = storedTotals(store);
@@ -33,12 +34,18 @@ export function readTotals(store: Store, base: Base = readBase(store)): Totals {
   return fits ? stored : { base: base.row, through: base.link.seq, counts: { ...base.counts } };
 }
 
-/** Call it in the transaction that appends `row` after row `last`. Totals that are behind are left to `catchUp`. */
+/**
+ * Call it in the transaction that appends `row` after row `last`, before the insert. Writing the totals would add a
+ * quarter to the cost of a small row, so those are counted in groups. Totals that are far behind are left to `catchUp`.
+ */
 export function countAppended(store: Store, last: number, row: Omit<Row, "hash">, content?: object): void {
-  const totals = storedTotals(store);
-  if (totals?.through !== last) return;
-  countRow(totals.counts, row, content);
-  writeTotals(store, { ...totals, through: row.seq });
+  const { rows, rowBytes } = STORE_LIMITS.auditCountLater;
+  if (row.kind !== "end" && row.body.length < rowBytes && row.seq % rows !== 0) return;
+  const stored = storedTotals(store);
+  if (!stored || stored.through > last || last - stored.through > 2 * rows) return;
+  const totals = countOn(store, stored);
+  if (totals.isComplete) countRow(totals.counts, row, content);
+  writeTotals(store, totals.isComplete ? { ...totals, through: row.seq } : totals);
 }
 
 /** Adds the next rows, up to the size of one step. */
@@ -56,23 +63,27 @@ export function countOn(store: Store, totals: Totals): Totals & { readonly isCom
   return { ...totals, through, counts, isComplete: true };
 }
 
-export function isBehind(store: Store): boolean {
-  return store.consistently(() => readTotals(store).through < lastSeq(store));
-}
-
-/** One step of counting the rows that the totals lack. True if they are up to date. */
+/** One step of counting the rows that the totals lack. True if they now lack at most a few. */
 export function catchUp(store: Store): boolean {
-  if (!isBehind(store)) return true;
-  const { before, after } = store.consistently(() => {
+  const { before, after, fits } = store.consistently(() => {
     const before = readTotals(store);
-    return { before, after: countOn(store, before) };
+    return { before, after: countOn(store, before), fits: isDeepStrictEqual(before, storedTotals(store)) };
   });
+  const isNear = after.isComplete && after.through - before.through <= STORE_LIMITS.auditCountLater.rows;
+  if (isNear && fits) return true;
   return store.exclusively(() => {
     const now = readTotals(store);
     if (now.base !== before.base || now.through !== before.through) return false;
-    // The last rows are counted under the lock, or a busy run would always be a row ahead.
+    // The last rows are counted under the lock, or a busy run would always be ahead.
     const next = after.isComplete ? countOn(store, after) : after;
     writeTotals(store, next);
     return next.isComplete;
   });
+}
+
+/** The counts of the whole log. Call it in a transaction, and after `catchUp`, or it may take long. */
+export function currentCounts(store: Store): Counts {
+  let totals = countOn(store, readTotals(store));
+  while (!totals.isComplete) totals = countOn(store, totals);
+  return totals.counts;
 }

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
 import fc from "fast-check";
+import { isoTimes } from "../../../../dist/broker/cli/iso-times.js";
 import { countersOf } from "../../../../dist/broker/exporter/counters.js";
 import { append } from "../../../../dist/broker/monitor/audit/chain.js";
 import { batchOf } from "../../../../dist/broker/monitor/audit/events.js";
@@ -11,7 +12,6 @@ import { processMark } from "../../../../dist/broker/monitor/audit/process-mark.
 import { listRuns, runById } from "../../../../dist/broker/monitor/audit/query.js";
 import { hashOf } from "../../../../dist/broker/monitor/audit/row.js";
 import { openStore } from "../../../../dist/broker/monitor/audit/store.js";
-import { isBehind } from "../../../../dist/broker/monitor/audit/totals.js";
 import { verify } from "../../../../dist/broker/monitor/audit/verify.js";
 import { ALL_COMBINATIONS } from "../../../support/combinations.js";
 import { addRows, makeFirstReleaseLog } from "../../../support/large-log.js";
@@ -77,7 +77,7 @@ test("totals and runs equal the plain computation, and the log verifies, after a
       const rows = allRows(store);
       assert.equal(verify(store).fault, undefined);
       assert.deepEqual(await countersOf(store), plainCounts([...counted.values()]));
-      assert.deepEqual([isBehind(store), verify(store).fault], [false, undefined]);
+      assert.equal(verify(store).fault, undefined);
       const expected = plainRuns(rows);
       assert.deepEqual(listRuns(store), expected);
       for (const id of runs)
@@ -128,8 +128,11 @@ test("appending keeps the totals up to date, with the text as it was scrubbed", 
   const audit = begin(store, { scrub: (text) => text.replaceAll("witnessed", "[secret]") });
   audit.record(event("a"), true);
   audit.record(event("b", "witnessed"));
+  const uncounted = () => allRows(store).length - store.sql("SELECT through FROM totals_v1").get().through;
+  for (let index = 0; index < 100; index++) audit.record(event("c"));
+  assert.ok(uncounted() < 32);
   audit.end({ code: 0 });
-  assert.equal(isBehind(store), false);
+  assert.equal(uncounted(), 0);
   assert.deepEqual(await countersOf(store), plainCounts(allRows(store)));
   for (const damage of [
     "UPDATE totals_v1 SET counts = '{'",
@@ -161,4 +164,12 @@ test("an earlier release's log keeps its counters, also those of rows that are g
   prune(store, -1_000);
   assert.deepEqual([await countersOf(store), listRuns(store), verify(store).fault], [expected, [], undefined]);
   assert.equal(store.database.pragma("user_version", { simple: true }), 1, "the earlier release still opens it");
+});
+
+test("times are printed as Date prints them", () => {
+  const iso = isoTimes();
+  const times = fc.tuple(fc.integer({ min: -2, max: 30_000 }), fc.integer({ min: -86_400_000, max: 86_400_000 }));
+  const isSame = ([day, ms]) =>
+    [ms, ms + 1, 0].map((later) => day * 86_400_000 + later).every((time) => iso(time) === new Date(time).toISOString());
+  fc.assert(fc.property(times, isSame), { seed: 20, numRuns: 1_000 });
 });
