@@ -34,7 +34,10 @@ function abridged(text: string): string {
   return omitted > end ? `${text.slice(0, start)}[${omitted} more with --json]${text.slice(-end)}` : text;
 }
 
-function eventLine({ time, outcome, cell, subject, rule, code, approval, addedRules, data }: LoggedEvent, iso: IsoTime): string {
+function eventLine(
+  { time, outcome, cell, subject, rule, code, approval, addedRules, data }: LoggedEvent,
+  iso: IsoTime,
+): string {
   const added = addedRules && `added rule ${addedRules.join(", ")}`;
   const parts = [
     `${iso(time)}  ${outcome.padEnd(9)}  ${subject.verb} ${subject.kind === "program" ? abridged(subject.object) : subject.object}`,
@@ -48,7 +51,8 @@ function eventLine({ time, outcome, cell, subject, rule, code, approval, addedRu
 function* lines(store: Store, run: RunInfo, json: boolean): Generator<string> {
   const iso = isoTimes();
   for (const row of readRows(store, { run: run.id })) {
-    for (const event of eventsOf(row)) yield json ? jsonLine({ ...event, time: iso(event.time) }) : eventLine(event, iso);
+    for (const event of eventsOf(row))
+      yield json ? jsonLine({ ...event, time: iso(event.time) }) : eventLine(event, iso);
     if (holdsEvents(row)) continue;
     const { seq, time, hash, kind } = row;
     const { workspace, command, policy, exit, omitted } = run;

@@ -8,17 +8,22 @@ export type Counts = Record<string, number>;
 /** `content` is the row's body before it was serialized, if the caller has that. */
 export function countRow(counts: Counts, row: Pick<Row, "kind" | "body">, content?: object): void {
   if (row.kind === "start") counts.runs = (counts.runs ?? 0) + 1;
-  else if (holdsEvents(row))
-    for (const { outcome, subject } of eventsIn(row.body, content)) {
-      const key = `${outcome} ${subject?.kind}`;
-      counts[key] = (counts[key] ?? 0) + 1;
-    }
+  if (!holdsEvents(row)) return;
+  const events = eventsIn(row.body, content);
+  // A batch has long stretches of one sort of event, and making a key for each would slow every write of a cell.
+  for (let start = 0, end = 0; start < events.length; start = end) {
+    const { outcome, subject } = events[start] ?? {};
+    while (end < events.length && events[end]?.outcome === outcome && events[end]?.subject?.kind === subject?.kind)
+      end++;
+    const key = `${outcome} ${subject?.kind}`;
+    counts[key] = (counts[key] ?? 0) + end - start;
+  }
 }
 
 /** A damaged row has no events. It must not stop retention, and verification reports it. */
-function eventsIn(body: string, content: object | undefined): Partial<Batch["events"][number]>[] {
+function eventsIn(body: string, content: object | undefined): readonly Partial<Batch["events"][number]>[] {
   const { events } = (content ?? parsedObject(body) ?? {}) as { events?: unknown };
-  return Array.isArray(events) ? (events as Batch["events"]).filter(Boolean) : [];
+  return Array.isArray(events) ? (events as Batch["events"]) : [];
 }
 
 export function parsedObject(text: string): object | undefined {

@@ -13,7 +13,7 @@ import { listRuns, runById } from "../../../../dist/broker/monitor/audit/query.j
 import { hashOf } from "../../../../dist/broker/monitor/audit/row.js";
 import { openStore } from "../../../../dist/broker/monitor/audit/store.js";
 import { verify } from "../../../../dist/broker/monitor/audit/verify.js";
-import { ALL_COMBINATIONS } from "../../../support/combinations.js";
+import { scaled } from "../../../support/combinations.js";
 import { addRows, makeFirstReleaseLog } from "../../../support/large-log.js";
 import { begin, event, makeStore, prune } from "../../../support/store.js";
 
@@ -119,7 +119,7 @@ test("totals and runs equal the plain computation, and the log verifies, after a
   }
   await fc.assert(fc.asyncProperty(fc.array(aStep, { maxLength: 40, size: "max" }), check), {
     seed: 20,
-    numRuns: ALL_COMBINATIONS ? 150 : 12,
+    numRuns: scaled(12, 150),
   });
 });
 
@@ -136,7 +136,7 @@ test("appending keeps the totals up to date, with the text as it was scrubbed", 
   assert.deepEqual(await countersOf(store), plainCounts(allRows(store)));
   for (const damage of [
     "UPDATE totals_v1 SET counts = '{'",
-    "UPDATE totals_v1 SET through = 99",
+    "UPDATE totals_v1 SET through = 9999",
     "DELETE FROM totals_v1",
   ]) {
     store.database.exec(damage);
@@ -170,6 +170,8 @@ test("times are printed as Date prints them", () => {
   const iso = isoTimes();
   const times = fc.tuple(fc.integer({ min: -2, max: 30_000 }), fc.integer({ min: -86_400_000, max: 86_400_000 }));
   const isSame = ([day, ms]) =>
-    [ms, ms + 1, 0].map((later) => day * 86_400_000 + later).every((time) => iso(time) === new Date(time).toISOString());
+    [ms, ms + 1, 0]
+      .map((later) => day * 86_400_000 + later)
+      .every((time) => iso(time) === new Date(time).toISOString());
   fc.assert(fc.property(times, isSame), { seed: 20, numRuns: 1_000 });
 });
