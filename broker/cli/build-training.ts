@@ -12,7 +12,19 @@ const BUNDLE = `${import.meta.dirname}/bundle/run`;
 const DRAFT = ".draft.cache";
 const TIMEOUT_MS = 30_000;
 
+const POLICY = `version = 1
+[files]
+ask = ["docs/**"]
+hide = ["*.{a,b}"]
+[network]
+allow = ["example.test", "GET docs.example.test/v1"]
+[programs]
+ask = ["git push"]
+`;
+/** What many users have. Each brings a parser along. */
 const FILES = {
+  ".config/cellward/policy.toml": POLICY,
+  ".config/gh/hosts.yml": "example.test:\n    user: nobody\n    git_protocol: https\n",
   ".gitconfig": "[user]\n\tname = Nobody\n\temail = nobody@example.test\n",
   ".npmrc": "fund=false\n",
   "project/.git/HEAD": "ref: refs/heads/main\n",

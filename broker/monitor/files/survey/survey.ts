@@ -305,7 +305,7 @@ export class Survey implements Disposable {
     for (const name of this.aliases.namesOf(path)) {
       const cursor = this.rules().at(name);
       if (name !== path && cursor.read.effect === "deny") continue;
-      if (this.#inspectEntry(path, file.status.type, cursor) && file.status.type === "directory" && recursive)
+      if (this.#inspectEntry(path, file.status.type, cursor, true) && file.status.type === "directory" && recursive)
         walkTree(file.object, path, cursor, this.#visitor);
     }
   }
@@ -332,12 +332,12 @@ export class Survey implements Disposable {
   };
 
   /** Records what an entry needs. Returns false if cells may not read it at all. */
-  #inspectEntry(path: RawPath, type: FileType, cursor: FileCursor): boolean {
+  #inspectEntry(path: RawPath, type: FileType, cursor: FileCursor, isFileInspected = false): boolean {
     const readable = cursor.read.effect !== "deny";
     if (!readable) this.#denied = "new";
     if (type === "symlink") this.#inspectLink(path);
     else if (!readable || (type !== "file" && type !== "directory")) this.#markForCover(path);
-    else if (type === "file" && cursor.hide) this.#inspectHiddenName(path);
+    else if (type === "file" && cursor.hide && !isFileInspected) this.#inspectHiddenName(path);
     const isPart = shapesGitDir(baseName(path)) && !path.includes("/.git/");
     if (isDotGit(path) || (isPart && baseName(path) === "HEAD") || (type === "file" && cursor.hide))
       this.#inventory.note(path);
