@@ -418,6 +418,8 @@ export const CONSOLE_LIMITS = {
 /** Bounds on policy files and their matchers. */
 export const POLICY_LIMITS = {
   fileBytes: 1 << 20,
+  /** The record of files that have passed the schema. The oldest make room. */
+  checkedBytes: 32 << 10,
   extendsLevels: 16,
   filesPerLayer: 256,
   /** What the braces of one pattern may expand to. */

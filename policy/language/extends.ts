@@ -1,6 +1,7 @@
 import path from "node:path";
 import { POLICY_LIMITS } from "../../broker/protocol/limits.js";
 import { rawPath } from "../../native/binding/raw-path.js";
+import type { CheckedFiles } from "./checked-files.js";
 import { type PolicyFile, readPolicyFile } from "./policy-file.js";
 import { readPresets } from "./presets.js";
 import { PolicyError } from "./problems.js";
@@ -11,7 +12,12 @@ import { type TruePath, truePath } from "./true-path.js";
 export type Admit = (file: string, location: TruePath) => void;
 
 /** The files of one layer: each after those that it extends, and each once. */
-export async function readWithExtended(files: readonly string[], home: string, admit: Admit): Promise<PolicyFile[]> {
+export async function readWithExtended(
+  files: readonly string[],
+  home: string,
+  admit: Admit,
+  checked?: CheckedFiles,
+): Promise<PolicyFile[]> {
   const read = new Map<string, PolicyFile>();
 
   async function add(current: PolicyFile, chain: readonly string[]): Promise<void> {
@@ -41,7 +47,7 @@ export async function readWithExtended(files: readonly string[], home: string, a
 
   async function addFile(file: string, location: TruePath, chain: readonly string[]): Promise<void> {
     if (location.exists) admit(file, location);
-    if (!read.has(location.path)) await add(await readPolicyFile(file, location), chain);
+    if (!read.has(location.path)) await add(await readPolicyFile(file, location, checked), chain);
   }
 
   for (const file of files) await addFile(file, truePath(rawPath(file)), []);
@@ -50,7 +56,9 @@ export async function readWithExtended(files: readonly string[], home: string, a
 
 async function preset(name: string, refuse: (cause: string) => never): Promise<PolicyFile> {
   const presets = readPresets();
+  const found = presets.get(name);
+  if (found) return found;
   const names = [...presets.keys()].filter((one) => !one.includes("/"));
   const { suggestion } = await import("./values.js");
-  return presets.get(name) ?? refuse(`no such preset; ${suggestion(name, names)} (a file is written ./${name})`);
+  return refuse(`no such preset; ${suggestion(name, names)} (a file is written ./${name})`);
 }

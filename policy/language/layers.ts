@@ -8,6 +8,7 @@ import { beneath, pathText, type RawPath, rawPath } from "../../native/binding/r
 import type { Layer } from "../model/decision.js";
 import type { Area } from "../model/policy.js";
 import { hostedIds, serverFile } from "./accepted-servers.js";
+import type { CheckedFiles } from "./checked-files.js";
 import { type Admit, readWithExtended } from "./extends.js";
 import { type PolicyFile, requireGuarded } from "./policy-file.js";
 import { agentPresets } from "./presets.js";
@@ -41,6 +42,8 @@ export interface LoadOptions {
   readonly callerEnv?: Environment;
   /** Git folders outside the workspace that belong to it, such as a linked worktree's. */
   readonly repositoryGrants?: readonly RawPath[];
+  /** Spares the schema for files that have passed it before. The admin's are always checked, since the user owns this. */
+  readonly checked?: CheckedFiles;
   /** For tests. The files there may belong to whoever runs this. */
   readonly systemFolder?: string;
   /** Whose ceiling applies. Default: this process's. */
@@ -99,16 +102,18 @@ function readAdminFiles(options: LoadOptions): Promise<PolicyFile[]> {
 }
 
 export function readWorkspaceFiles(options: LoadOptions): Promise<PolicyFile[]> {
-  return readWithExtended([layerPaths(options).workspace].filter(present), options.folders.home, (file, location) => {
+  const admit: Admit = (file, location) => {
     if (beneath(options.workspace, location.path) === undefined)
       throw new PolicyError([{ file, message: "a workspace's policy can use only files in the workspace" }]);
-  });
+  };
+  const files = [layerPaths(options).workspace].filter(present);
+  return readWithExtended(files, options.folders.home, admit, options.checked);
 }
 
-function readAcceptedFiles({ folders, workspace, agent }: LoadOptions): Promise<PolicyFile[]> {
+function readAcceptedFiles({ folders, workspace, agent, checked }: LoadOptions): Promise<PolicyFile[]> {
   const scope = agent === undefined ? undefined : { folders, workspace, agent };
   const files = scope ? hostedIds(scope).map((id) => serverFile(scope, id)) : [];
-  return readWithExtended(files, folders.home, () => {});
+  return readWithExtended(files, folders.home, () => {}, checked);
 }
 
 /** `hasUsersFile` is false for a file that is about to be created. */
@@ -117,7 +122,7 @@ export async function readLayerFiles(options: LoadOptions, hasUsersFile = true):
   const presets = options.agent === undefined ? [] : agentPresets(options.agent);
   const admin = await readAdminFiles(options);
   const own = hasUsersFile && (options.policyFile !== undefined || present(paths.user)) ? [paths.user] : [];
-  const user = await readWithExtended(own, options.folders.home, () => {});
+  const user = await readWithExtended(own, options.folders.home, () => {}, options.checked);
   // Naming a project's file with --policy makes it the user's.
   const readProject = async (top: RawPath): Promise<PolicyFile[]> => {
     const project = { ...options, workspace: top };

@@ -3,6 +3,7 @@ import { sha256 } from "../../broker/protocol/digest.js";
 import { messageOf } from "../../broker/protocol/errors.js";
 import { POLICY_LIMITS } from "../../broker/protocol/limits.js";
 import { parentPath, pathBytes, pathText, type RawPath, rawPath } from "../../native/binding/raw-path.js";
+import type { CheckedFiles } from "./checked-files.js";
 import type { Parsed } from "./parse.js";
 import { PolicyError } from "./problems.js";
 import type { TruePath } from "./true-path.js";
@@ -28,7 +29,7 @@ function readBounded(path: RawPath): Buffer {
   }
 }
 
-export async function readPolicyFile(file: string, location: TruePath): Promise<PolicyFile> {
+export async function readPolicyFile(file: string, location: TruePath, checked?: CheckedFiles): Promise<PolicyFile> {
   let bytes: Buffer;
   try {
     bytes = readBounded(location.path);
@@ -36,8 +37,11 @@ export async function readPolicyFile(file: string, location: TruePath): Promise<
     const missing = (error as NodeJS.ErrnoException).code === "ENOENT";
     throw new PolicyError([{ file, message: missing ? "there is no such file" : messageOf(error) }]);
   }
-  const { parseDocument } = await import("./parse.js");
-  return { file, location, digest: sha256(bytes), ...parseDocument(file, bytes) };
+  const digest = sha256(bytes);
+  const known = await checked?.parse(file, bytes, digest);
+  const parsed = known ?? (await import("./parse.js")).parseDocument(file, bytes);
+  if (!known) await checked?.add(file, bytes, digest, parsed);
+  return { file, location, digest, ...parsed };
 }
 
 /** Refuses a file or folder of the admin's that someone else could change or replace. */

@@ -5,6 +5,7 @@ import type { Exit } from "../../../cell-launcher/plan/spec.js";
 import { unless } from "../../../native/binding/errno.js";
 import { Owner } from "../../../native/binding/owner.js";
 import { rawPath, type RawPath } from "../../../native/binding/raw-path.js";
+import { CheckedFiles } from "../../../policy/language/checked-files.js";
 import { WORKSPACE_POLICY } from "../../../policy/language/layers.js";
 import { loadPolicy, type LoadOptions } from "../../../policy/language/load.js";
 import type { Policy } from "../../../policy/model/policy.js";
@@ -33,6 +34,7 @@ import { openSecrets, type Secrets } from "../secrets/secrets.js";
 import { SigningState } from "../signing/state.js";
 import { createFlows } from "./flows.js";
 import { createWitness } from "../secrets/witness.js";
+import { installationMark } from "../../protocol/control/sockets.js";
 import { CellwardError, messageOf } from "../../protocol/errors.js";
 import { foldersOf, type Environment, type Folders } from "../../protocol/folders.js";
 import { HOSTING_LIMITS, LIMITS } from "../../protocol/limits.js";
@@ -98,7 +100,8 @@ export function loadOptionsOf(
 
 export async function openRun(options: RunOptions): Promise<OpenRun> {
   const load = loadOptionsOf(options);
-  const run = new OpenRun(options, load, await loadPolicy(load));
+  const checked = new CheckedFiles(load.folders.state, `${installationMark()} ${process.version}`);
+  const run = new OpenRun(options, load, await loadPolicy({ ...load, checked }));
   await run.exporters.follow().catch((error: unknown) => run.close().then(() => Promise.reject(error)));
   return run;
 }
