@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import { test } from "node:test";
 import { BranchRecords } from "../../../../dist/broker/monitor/git/own-branches/records.js";
@@ -71,16 +72,22 @@ test("a run starts the daily sweep, which follows no link in a home and spares a
   for (const name of ["gone", "locked/away"])
     assert.equal((await world.inCell(plant, { cwd: `${world.home}/${name}` })).code, 0);
   assert.deepEqual(housekeepersOf(state), []);
+  const [abandoned, installing] = [1, 2].map(() => `install-${randomUUID()}`);
   await world.host(`rm -r ~/gone; chmod 0 ~/locked; cd ${state}
     digest=$(printf %s ~/gone | sha256sum | cut -c-64)
     mkdir -p trust written-v1 rules/$digest offers/$digest.claude output; touch trust/$digest.json written-v1/$digest
-    touch -d '8 days ago' output/old locks/sweep
+    mkdir homes/${abandoned} homes/${installing}
+    touch -d '8 days ago' output/old locks/sweep homes/${abandoned}
     sed -i 's/}$/,"missing":{"since":1,"sweeps":2}}/' workspaces-v1/*`);
 
   assert.equal((await world.cellward(["run", "--", "true"])).code, 0);
   await until(() => housekeepersOf(state).length === 0, "the housekeeper's end");
   const hasHome = (name) => fs.existsSync(homeFolder({ state }, "work", `${world.home}/${name}`));
   assert.deepEqual(["gone", "locked/away"].map(hasHome), [false, true]);
+  assert.deepEqual(
+    [abandoned, installing].map((name) => fs.existsSync(`${state}/homes/${name}`)),
+    [false, true],
+  );
   for (const folder of ["trust", "written-v1", "rules", "offers", "output"])
     assert.deepEqual(fs.readdirSync(`${state}/${folder}`), [], folder);
   assert.deepEqual([fs.existsSync(`${state}/trash`), fs.readdirSync(`${state}/workspaces-v1`).length], [false, 2]);
