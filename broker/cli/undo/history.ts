@@ -1,5 +1,5 @@
 // A run's journal, read from one of its undo points and compared with the file system. The run may still be live.
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readdirSync, statSync } from "node:fs";
 import path from "node:path";
 import type { Descriptor } from "../../../native/binding/descriptor.js";
 import { unless } from "../../../native/binding/errno.js";
@@ -9,7 +9,13 @@ import { toMs, type Status } from "../../../native/binding/status.js";
 import { changesOf, type Change } from "../../monitor/journal/changes.js";
 import type { Entry, GitMove, UndoPoint } from "../../monitor/journal/entries.js";
 import { GitState } from "../../monitor/git/journaled-state.js";
-import { parseEntries, applyEntry, withoutUnperformedStep, type Entries } from "../../monitor/journal/read.js";
+import {
+  parseEntries,
+  readEntries,
+  applyEntry,
+  withoutUnperformedStep,
+  type Entries,
+} from "../../monitor/journal/read.js";
 import { displacedBy, Tree, type Name, type Original } from "../../monitor/journal/tree.js";
 import { CellwardError } from "../../protocol/errors.js";
 import { requireFormat } from "../../protocol/formats.js";
@@ -93,7 +99,7 @@ export class History implements Disposable {
       this.before = before;
       const file = `${folder}/entries`;
       const killedAt = Math.ceil(statSync(file).mtimeMs) + 2 * STORE_LIMITS.journalHeartbeatMs;
-      const written = parseEntries(readFileSync(file, "latin1"), file);
+      const written = readEntries(file);
       const lastPoint = written.all.findLast(({ entry }) => entry[0] === "command" || entry[0] === "undoing");
       const isCertain = isHandedOver && lastPoint?.entry[0] === "command";
       const stored = isCertain ? written : withoutUnperformedStep(written, (at) => this.disk.status(at));

@@ -7,7 +7,7 @@ import { countRow, sumOf, type Counts } from "./counts.js";
 import { exportedThrough } from "./cursors.js";
 import { isAlive } from "./process-mark.js";
 import { lastRowOf } from "./query.js";
-import type { Row } from "./row.js";
+import { hashOf, type Row } from "./row.js";
 import { sizeOf } from "./space.js";
 import type { Store } from "./store.js";
 import { readTotals, writeTotals } from "./totals.js";
@@ -23,6 +23,8 @@ interface Step {
   readonly base: Base;
   readonly pruned?: Required<Pruned>;
   readonly isLast: boolean;
+  /** The rows are not those that were counted, so the totals no longer follow from them. */
+  readonly wasAltered: boolean;
 }
 
 class Overtaken extends Error {}
@@ -47,34 +49,38 @@ function planStep(store: Store, { keepMs, keepBytes, upTo = Infinity }: LogReten
   const counts = { ...base.counts };
   let pruned: Step["pruned"];
   let bytes = 0;
+  let wasAltered = false;
   for (const row of store.sql<Row>("SELECT * FROM records ORDER BY seq").iterate()) {
     const time = row.kind === "start" ? lastActive(store, row) : row.time;
     if (time === Infinity || (time >= cutoff && bytes >= excess) || row.seq > newest) break;
-    if (bytes >= STORE_LIMITS.auditStepBytes) return { base, pruned, isLast: false };
+    if (bytes >= STORE_LIMITS.auditStepBytes) return { base, pruned, isLast: false, wasAltered };
+    wasAltered ||= row.hash !== hashOf((pruned ?? base.link).hash, row);
     countRow(counts, row);
     bytes += Buffer.byteLength(row.body) + row.hash.length;
     pruned = { seq: row.seq, hash: row.hash, counts };
   }
-  return { base, pruned, isLast: true };
+  return { base, pruned, isLast: true, wasAltered };
 }
 
 /** True if nothing is left to remove. */
 export function pruneStep(store: Store, retention: LogRetention): boolean {
-  const { base, pruned, isLast } = store.consistently(() => planStep(store, retention));
-  return !pruned || (moveBase(store, base, pruned) && isLast);
+  const { base, pruned, isLast, wasAltered } = store.consistently(() => planStep(store, retention));
+  return !pruned || (moveBase(store, base, pruned, wasAltered ? "recount" : {}) && isLast);
 }
 
 /**
  * Appends a "pruned" row, and removes the rows that it stands for. `added` is what its counts have beyond those rows
- * and the old base. False if another process has moved the base since `from` was read.
+ * and the old base, or "recount" to start the totals anew. False if another process has moved the base since `from` was read.
  */
-export function moveBase(store: Store, from: Base, to: Required<Pruned>, added: Counts = {}): boolean {
+export function moveBase(store: Store, from: Base, to: Required<Pruned>, added: Counts | "recount"): boolean {
   function inTransaction(seq: number): void {
     const before = "SELECT max(seq) AS seq FROM records WHERE run = '' AND kind = 'pruned' AND seq < ?";
     if ((store.sql<{ seq: number | null }>(before).get(seq)?.seq ?? 0) !== from.row) throw new Overtaken();
     const { through, counts } = readTotals(store, from);
     const totals =
-      through < to.seq ? { through: to.seq, counts: to.counts } : { through, counts: sumOf(counts, added) };
+      through < to.seq || added === "recount"
+        ? { through: to.seq, counts: to.counts }
+        : { through, counts: sumOf(counts, added) };
     writeTotals(store, { ...totals, base: seq });
     store.sql("DELETE FROM records WHERE seq <= ?").run(to.seq);
   }

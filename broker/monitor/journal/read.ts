@@ -1,5 +1,5 @@
 // Reads and parses a journal's entries.
-import { closeSync, openSync, readSync } from "node:fs";
+import { closeSync, openSync, readFileSync, readSync } from "node:fs";
 import { unless } from "../../../native/binding/errno.js";
 import type { RawPath } from "../../../native/binding/raw-path.js";
 import type { Status } from "../../../native/binding/status.js";
@@ -29,12 +29,21 @@ export function parseEntries(text: string, file: string, offset = 0): Entries {
   return { all, bytes: offset };
 }
 
-/** A writer that is live, or was killed, has NULs after its entries. In a journal that was finished they are damage. */
+/** A writer that is live, or was killed, has NULs after its entries, and among them part of one entry at most. */
 function withoutReservedRoom(text: string): string {
   const end = text.indexOf("\0");
   if (end < 0) return text;
-  const lastLine = text.slice(text.lastIndexOf("\n", text.length - 2) + 1);
-  return /^\["(?:end|undone)",.*\]\n$/.test(lastLine) ? text : text.slice(0, end);
+  // More than that is a hole, as after a power failure. It is left in, and so reported as damage.
+  return /\n[^]*\n/.test(text.slice(end)) ? text : text.slice(0, end);
+}
+
+/** The entries of a journal that may still be written. */
+export function readEntries(file: string): Entries {
+  const bytes = readFileSync(file);
+  const end = bytes.indexOf(0);
+  // A live writer can overtake the read, which then seems to have a hole.
+  const wasOvertaken = end >= 0 && bytes.includes("\n", end) && readFileSync(file)[end] !== 0;
+  return parseEntries(bytes.toString("latin1", 0, wasOvertaken ? end : undefined), file);
 }
 
 /**

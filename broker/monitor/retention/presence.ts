@@ -1,5 +1,5 @@
 // Tells a workspace that was deleted from one that is only out of reach. Any doubt counts as out of reach.
-import { closeSync, lstatSync, openSync, readdirSync, realpathSync, statSync } from "node:fs";
+import { closeSync, lstatSync, openSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { errnoOf } from "../../../native/binding/errno.js";
 import { O } from "../../../native/binding/open.js";
 import { beneath, parentPath, pathBytes, rawPath, type RawPath } from "../../../native/binding/raw-path.js";
@@ -9,6 +9,8 @@ export interface FileSystem {
   readonly mountPoint: RawPath;
   /** Of the folder that is mounted there. It holds no device number, since those can change at a boot. */
   readonly identity: string;
+  /** Until the next boot, the device number tells file systems apart that are alike in all else. */
+  readonly device: { readonly boot: string; readonly number: string };
 }
 
 export type Presence = "present" | "deleted" | "unreachable";
@@ -18,10 +20,15 @@ const ENOKEY = 126;
 /** Of a true path, which need not exist. */
 export function fileSystemOf(path: RawPath): FileSystem {
   const [mountPoint, type] = readMounts().find(([at]) => beneath(at, path) !== undefined) ?? [rawPath("/"), ""];
-  // What was in a tmpfs never comes back, so a new one in its place counts as the same.
-  if (type === "tmpfs") return { mountPoint, identity: type };
-  const { ino, birthtimeNs } = statSync(pathBytes(mountPoint), { bigint: true });
-  return { mountPoint, identity: `${type} ${ino} ${birthtimeNs}` };
+  const { dev, ino, birthtimeNs } = statSync(pathBytes(mountPoint), { bigint: true });
+  const device = { boot: readFileSync("/proc/sys/kernel/random/boot_id", "latin1").trim(), number: `${dev}` };
+  // What was in a tmpfs does not outlast a boot, so the next one in its place counts as the same.
+  return { mountPoint, identity: type === "tmpfs" ? type : `${type} ${ino} ${birthtimeNs}`, device };
+}
+
+function isSame(now: FileSystem, last: FileSystem): boolean {
+  const isOtherDevice = now.device.boot === last.device.boot && now.device.number !== last.device.number;
+  return now.mountPoint === last.mountPoint && now.identity === last.identity && !isOtherDevice;
 }
 
 /** `last` is the file system on which the workspace was last seen. */
@@ -33,10 +40,7 @@ export function presenceOf(workspace: RawPath, last: FileSystem | undefined, hom
     // A folder on the way may have been replaced by a link to another disk.
     if (rawPath(realpathSync.native(pathBytes(nearest), "buffer")) !== nearest || isLocked(nearest))
       return "unreachable";
-    const now = fileSystemOf(nearest);
-    const isMounted = last
-      ? now.mountPoint === last.mountPoint && now.identity === last.identity
-      : isOrdinaryFolder(nearest, home);
+    const isMounted = last ? isSame(fileSystemOf(nearest), last) : isOrdinaryFolder(nearest, home);
     return isMounted ? "deleted" : "unreachable";
   } catch (error) {
     if (errnoOf(error) === undefined) throw error;

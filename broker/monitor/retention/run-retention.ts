@@ -9,7 +9,8 @@ import type { Store } from "../audit/store.js";
 import { catchUp } from "../audit/totals.js";
 import type { Run } from "../context.js";
 import { lockChore, lockFile, startHousekeeper, type Chores } from "./housekeeper.js";
-import { noteWorkspace } from "./workspace-records.js";
+import { fileSystemOf, type FileSystem } from "./presence.js";
+import { saveRecord } from "./workspace-records.js";
 
 type RetainedRun = Pick<Run, "id" | "folders" | "workspace" | "policy" | "isThrowaway">;
 
@@ -18,19 +19,21 @@ type RetainedRun = Pick<Run, "id" | "folders" | "workspace" | "policy" | "isThro
  * systemd unit that ends with the run takes the housekeeper along.
  */
 export function keepHouse(run: RetainedRun, store: Store): Disposable {
-  const timer = setTimeout(() => look(run, store), RETENTION_LIMITS.firstLookMs).unref();
+  // Found now, while the workspace is known to be there: its disk may be gone by the run's end.
+  const fileSystem = run.isThrowaway ? undefined : unless(["EACCES", "ENOENT"], () => fileSystemOf(run.workspace));
+  const timer = setTimeout(() => look(run, store, fileSystem), RETENTION_LIMITS.firstLookMs).unref();
   return {
     [Symbol.dispose]() {
       clearTimeout(timer);
-      look(run, store);
+      look(run, store, fileSystem);
     },
   };
 }
 
-function look(run: RetainedRun, store: Store): void {
+function look(run: RetainedRun, store: Store, fileSystem: FileSystem | undefined): void {
   const { folders, workspace, policy } = run;
   try {
-    if (!run.isThrowaway) noteWorkspace(folders.state, workspace);
+    if (fileSystem) saveRecord(folders.state, { workspace, fileSystem });
     const keepMs = policy.audit.keepMs ?? STORE_LIMITS.auditKeepMs;
     const chores: Chores = {
       ...(isLogDue(run, store, keepMs) && { log: { keepMs } }),

@@ -4,7 +4,7 @@ import { unless } from "../../../native/binding/errno.js";
 import { pathBytes, type RawPath } from "../../../native/binding/raw-path.js";
 import { sha256 } from "../../protocol/digest.js";
 import { parsedObject } from "../audit/counts.js";
-import { fileSystemOf, type FileSystem } from "./presence.js";
+import type { FileSystem } from "./presence.js";
 
 export interface WorkspaceRecord {
   readonly workspace: RawPath;
@@ -27,11 +27,6 @@ export function saveRecord(state: string, record: WorkspaceRecord): void {
   mkdirSync(folderOf(state), { recursive: true, mode: 0o700 });
   writeFileSync(`${file}.${process.pid}`, text, { mode: 0o600 });
   renameSync(`${file}.${process.pid}`, file);
-}
-
-/** The workspace is there, so any grace period starts anew. */
-export function noteWorkspace(state: string, workspace: RawPath): void {
-  saveRecord(state, { workspace, fileSystem: fileSystemOf(workspace) });
 }
 
 /** A damaged record counts as none, so its workspace keeps its state. */

@@ -9,7 +9,7 @@ import { eachRun } from "../audit/query.js";
 import type { Store } from "../audit/store.js";
 import { homeName, removeTree } from "../run/private-folders.js";
 import { presenceOf, type Presence } from "./presence.js";
-import { noteWorkspace, readRecords, recordFile, saveRecord, type WorkspaceRecord } from "./workspace-records.js";
+import { readRecords, recordFile, saveRecord, type WorkspaceRecord } from "./workspace-records.js";
 
 /**
  * Gives what is kept for a workspace. Without any of it, a later workspace at that path is asked more, never less. Pins
@@ -59,9 +59,11 @@ export async function expireWorkspaces(store: Store, home: string): Promise<void
 /** Updates the record as well. */
 function isExpired(state: string, record: WorkspaceRecord, presence: Presence): boolean {
   const { workspace, fileSystem, missing } = record;
-  if (presence === "present") noteWorkspace(state, workspace);
-  if (presence === "unreachable") saveRecord(state, { workspace, fileSystem });
-  if (presence !== "deleted") return false;
+  if (presence !== "deleted") {
+    // Only a run records the file system. What is present here may be just the empty mount point of the workspace.
+    saveRecord(state, { workspace, fileSystem });
+    return false;
+  }
   const now = Date.now();
   const since = Math.min(missing?.since ?? now, now);
   const sweeps = (missing?.sweeps ?? 0) + 1;

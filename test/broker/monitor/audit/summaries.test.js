@@ -145,6 +145,17 @@ test("appending keeps the totals up to date, with the text as it was scrubbed", 
   }
 });
 
+test("a damaged row stops being an alarm once it is pruned", (t) => {
+  const store = makeStore(t);
+  const audit = begin(store);
+  audit.record(event("a"));
+  audit.end({ code: 0 });
+  store.database.exec("UPDATE records SET body = '{' WHERE seq = 2");
+  assert.equal(verify(store).fault, "row 2 was altered");
+  prune(store, -1_000);
+  assert.equal(verify(store).fault, undefined);
+});
+
 test("an earlier release's log keeps its counters, also those of rows that are gone", async (t) => {
   const state = fs.mkdtempSync("/dev/shm/cellward-test-");
   t.after(() => fs.rmSync(state, { recursive: true }));

@@ -44,6 +44,7 @@ test("an entry that a kill left half copied is not read, in whichever order its 
   }
 });
 
-test("a hole in a finished journal is damage", () => {
-  assert.throws(() => entriesIn('["touched","/a"]\n\0\0\0\0"]\n["end",{"time":1}]\n'), /damaged at entries:2/);
+test("a hole is damage, whether the run has ended or was killed", () => {
+  for (const rest of ['["end",{"time":1}]\n', '["touched","/b"]\n\0\0'])
+    assert.throws(() => entriesIn(`["touched","/a"]\n\0\0\0\0"]\n${rest}`), /damaged at entries:2/);
 });

@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { BranchRecords } from "../../../../dist/broker/monitor/git/own-branches/records.js";
 import { homeFolder } from "../../../../dist/broker/monitor/run/private-folders.js";
 import { housekeepersOf } from "../../../support/large-log.js";
-import { makeWorld, ROOT, until, USERS } from "../../../support/world.js";
+import { CELLWARD, makeWorld, ROOT, until, USERS } from "../../../support/world.js";
 
 const DAY_MS = 86_400_000;
 
@@ -15,33 +15,38 @@ const STORY = `
   import fs from "node:fs";
   import { openStore } from "${ROOT}/dist/broker/monitor/audit/store.js";
   import { sweepState } from "${ROOT}/dist/broker/monitor/retention/sweep.js";
-  import { noteWorkspace } from "${ROOT}/dist/broker/monitor/retention/workspace-records.js";
+  import { fileSystemOf } from "${ROOT}/dist/broker/monitor/retention/presence.js";
+  import { saveRecord } from "${ROOT}/dist/broker/monitor/retention/workspace-records.js";
   import { homeFolder } from "${ROOT}/dist/broker/monitor/run/private-folders.js";
   import { begin } from "${ROOT}/test/support/store.js";
   const home = process.env.HOME;
   const state = home + "/state";
   const sh = (script) => execSync(script, { cwd: home });
   const store = openStore({ state });
-  const names = ["present", "deleted", "parent/deleted", "tmpfs/deleted", "disk/unmounted", "media/disk/unmounted",
+  const names = ["present", "deleted", "parent/deleted", "tmpfs/rebooted", "tmpfs/covered", "point", "disk/unmounted", "media/disk/unmounted",
     "covered/below", "linked/away", "moved", "returns", "live", "logged", "empty/logged", "unknown"];
-  sh("mkdir -p a b disk media/disk tmpfs; mount --bind a disk; mount --bind b media/disk; mount -t tmpfs none tmpfs");
+  sh("mkdir -p a b c point disk media/disk tmpfs; mount --bind c point; mount --bind a disk; mount --bind b media/disk; mount -t tmpfs none tmpfs");
   const homeOf = (name) => homeFolder({ state }, "own-tools-claude", home + "/" + name);
   for (const name of names) {
     const workspace = home + "/" + name;
     for (const folder of [workspace, homeOf(name)]) fs.mkdirSync(folder, { recursive: true });
     if (name === "live") begin(store, { workspace });
     if (name.endsWith("logged")) begin(store, { workspace }).end({ code: 0 });
-    else if (name !== "unknown") noteWorkspace(state, workspace);
+    else if (name !== "unknown") {
+      const fileSystem = fileSystemOf(workspace);
+      if (name === "tmpfs/rebooted") fileSystem.device.boot = "earlier";
+      saveRecord(state, { workspace, fileSystem });
+    }
   }
   sh(\`rm -r deleted parent live logged empty/logged unknown returns; mv moved moved.away
-    umount disk media/disk tmpfs; rmdir media/disk; mount -t tmpfs none tmpfs; mount -t tmpfs none covered
+    umount disk media/disk point; rmdir media/disk; mount -t tmpfs none tmpfs; mount -t tmpfs none covered
     rm -r linked; ln -s nowhere linked\`);
 
   const start = Date.now();
   const gone = {};
   for (const day of [0, 1, 2, 29, 31, 32, 63]) {
     Date.now = () => start + day * ${DAY_MS};
-    if (day === 1) sh("mv moved.away moved");
+    if (day === 1) sh("mv moved.away moved; rmdir point");
     if (day === 29) sh("mkdir returns");
     if (day === 31) sh("rmdir returns");
     await sweepState(state, home);
@@ -57,10 +62,19 @@ test("only a workspace that is deleted for the whole grace period loses its home
   assert.deepEqual(JSON.parse(stdout), {
     deleted: 31,
     "parent/deleted": 31,
-    "tmpfs/deleted": 31,
+    "tmpfs/rebooted": 31,
     logged: 31,
     returns: 63,
   });
+});
+
+test("a run records the disk on which its workspace was, even if that goes before the run ends", async (t) => {
+  const world = await makeWorld(t, { repository: false, setup: "mkdir ~/disk" });
+  const run = `${process.execPath} ${CELLWARD} run --workspace ~/disk/work -- sh -c 'echo up; cat'`;
+  const script = `cd; mount -t tmpfs none disk; mkdir disk/work; mkfifo in
+    ${run} < in | { exec 3> in; read up; umount -l disk; exec 3>&-; cat; }; cat .local/state/cellward/workspaces-v1/*`;
+  const { stdout, stderr } = await world.start(["unshare", "-rm", "bash", "-c", script]).done;
+  assert.equal(JSON.parse(stdout || assert.fail(stderr)).fileSystem.mountPoint, `${world.home}/disk`);
 });
 
 test("a run starts the daily sweep, which follows no link in a home and spares an unreadable workspace", async (t) => {
