@@ -33,6 +33,7 @@ const ACTING_MODULES = {
       "broker/monitor/journal/keeper.ts",
     ],
   },
+  "native/binding/mapping.ts": { harmless: [], importers: ["broker/monitor/journal/journal-file.ts"] },
   "native/binding/socket-address.ts": {
     harmless: ["endpointIn", "setStatusFlags", "statusFlags", "unixAddress", "unixPathIn"],
     importers: [FILE_CALLS, `${FILES}/connect-socket.ts`],

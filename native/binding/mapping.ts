@@ -10,7 +10,7 @@ const native = addon<{
 
 /**
  * A part of a file that is written without a system call. What is written is in the kernel's cache at once, and so
- * outlives this process. Nobody may shorten the file while it is mapped: a write would then kill the process.
+ * outlives this process.
  */
 export class Mapping implements Disposable {
   #handle: object | undefined;
@@ -24,10 +24,10 @@ export class Mapping implements Disposable {
     this.#handle = checkedValue(native.mapping_start(file.fd, start, end));
   }
 
-  /** Writes Latin-1 text, and a NUL after it. `offset` counts from the start of the file. */
+  /** Writes Latin-1 text, at an offset from the start of the file. After a failure its last character is missing. */
   write(offset: number, text: string): void {
     if (!this.#handle) throw new SystemError("EBADF");
-    if (checked(native.mapping_write(this.#handle, offset, text)) < text.length) throw new SystemError("ERANGE");
+    checked(native.mapping_write(this.#handle, offset, text));
   }
 
   [Symbol.dispose](): void {

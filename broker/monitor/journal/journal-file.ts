@@ -6,7 +6,7 @@
 import { ftruncateSync, futimesSync, writeSync } from "node:fs";
 import { remove, type Slot } from "../../../native/binding/change.js";
 import type { Descriptor } from "../../../native/binding/descriptor.js";
-import { SystemError, unless } from "../../../native/binding/errno.js";
+import { succeeds, SystemError, unless } from "../../../native/binding/errno.js";
 import { Mapping } from "../../../native/binding/mapping.js";
 import { O, openBeneath } from "../../../native/binding/open.js";
 import type { RawPath } from "../../../native/binding/raw-path.js";
@@ -31,8 +31,14 @@ export class JournalFile implements Disposable {
 
   write(entry: Entry): void {
     const line = lineOf(entry);
-    const isRoom = this.#reserved && this.bytes + line.length < this.#reserved.end;
-    ((isRoom && this.#reserved) || this.#reserve(line.length + 1)).write(this.bytes, line);
+    const reserved = this.#reserved;
+    const room = reserved && this.bytes + line.length <= reserved.end ? reserved : this.#reserve(line.length);
+    try {
+      room.write(this.bytes, line);
+    } catch (error) {
+      this.release();
+      throw error;
+    }
     this.bytes += line.length;
   }
 
@@ -80,8 +86,9 @@ export class JournalFile implements Disposable {
 
   /** Like `truncate`, but keeps the reserved room: git tries to remove each folder that it has changed. */
   #takeBack(bytes: number, link?: number): void {
-    if (!this.#reserved || bytes < this.#reserved.start) return this.truncate(bytes, link);
-    this.#reserved.write(bytes, "\0".repeat(this.bytes - bytes));
+    const reserved = this.#reserved;
+    const clear = (): void => reserved?.write(bytes, "\0".repeat(this.bytes - bytes));
+    if (!reserved || bytes < reserved.start || !succeeds(["ENOSPC"], clear)) return this.truncate(bytes, link);
     this.bytes = bytes;
     this.#unlink(link);
   }

@@ -36,6 +36,20 @@ test("a journal can be read at any moment, and holds just the steps that took pl
   fc.assert(property, { seed: 1, numRuns: 40 });
 });
 
+test("a store that the file system cannot take fails the change, and does not kill the process", (t) => {
+  const path = fs.mkdtempSync("/var/tmp/cellward-test-");
+  t.after(() => fs.rmSync(path, { recursive: true }));
+  const folder = openTrusted(path, O.PATH);
+  const file = new JournalFile(folder);
+  for (let round = 0; round < 2; round++) {
+    file.write(["touched", "/a"]);
+    // The kernel raises the same signal past a file's end as on a full Btrfs.
+    fs.truncateSync(`${path}/entries`);
+    assert.throws(() => file.step(["remove", "/a"], 1n, () => assert.fail("it went ahead")), { code: "ENOSPC" });
+  }
+  for (const held of [file, folder]) held[Symbol.dispose]();
+});
+
 test("an entry that a kill left half copied is not read, in whichever order its bytes arrived", () => {
   const [first, second] = ['["touched","/a"]\n', '["touched","/b"]\n'];
   for (let at = 0; at < second.length; at++) {
