@@ -120,9 +120,9 @@ export class CellFiles implements Disposable {
   }
 
   rename(caller: CallingProcess, wanted: ChangeOf<"rename">): Done {
-    if (this.#serveIfOrdinary(caller, wanted)) return undefined;
     // Git has finished a step in the work tree when it puts the index in place.
     const isIndex = isNewIndex(wanted.from, wanted.file);
+    if (!isIndex && this.#serveIfOrdinary(caller, wanted)) return undefined;
     const serve = (change: ChangeOf<"rename">): Done =>
       this.#staged.rename(caller, change) ??
       saveHidden(caller, change) ??
