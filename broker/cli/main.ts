@@ -6,6 +6,9 @@ import { visible, visibleLines } from "../protocol/visible.js";
 import { commandNames, loadCommand } from "./catalogue.js";
 import type { Command } from "./command.js";
 import { parseInvocation } from "./invocation.js";
+import { forbidDebugger } from "../protocol/no-debugger.js";
+
+forbidDebugger();
 
 const USAGE_ERROR = 2;
 

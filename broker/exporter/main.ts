@@ -8,6 +8,9 @@ import { Link } from "../protocol/control/link.js";
 import { messageOf } from "../protocol/errors.js";
 import { type LinkToRequester, LISTENER_FD, type MetricsRequest } from "../protocol/exporter/messages.js";
 import { Sender } from "./sender.js";
+import { forbidDebugger } from "../protocol/no-debugger.js";
+
+forbidDebugger();
 
 /** How long it waits for its first connection, in case whoever started it has died since. */
 const FIRST_CONNECTION_MS = 5_000;

@@ -38,6 +38,7 @@ export async function ask(
   const reader = new AnswerReader(offersRule);
   const keys: Key[] = [];
   let lastKeyAt = 0;
+  let isOnScreen = false;
   let wake = (): void => {};
   using _keyboard = terminal.divert((typed) => {
     keys.push(...reader.read(typed));
@@ -47,15 +48,19 @@ export async function ask(
   const interrupt = (): void => wake();
   const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal }).catch(() => {});
 
-  async function readAnswer(): Promise<Choice | undefined> {
-    // Wait for a pause in the typing, so that keys meant for the cell cannot answer a question that the user has not
-    // seen.
+  /** Waits for a pause in the typing, so that no key can answer a question that the user has not seen. */
+  async function discardTyping(): Promise<void> {
     lastKeyAt = performance.now();
     for (let left; !signal.aborted && (left = lastKeyAt + RELAY_LIMITS.quietKeyboardMs - performance.now()) > 0;)
       await pause(left);
     keys.length = 0;
     reader.line = "";
+  }
+
+  async function readAnswer(): Promise<Choice | undefined> {
     for (let page = 0, shown = -1, size = "", pages: string[][] = []; !signal.aborted;) {
+      if (!isOnScreen) await discardTyping();
+      isOnScreen = true;
       const currentSize = JSON.stringify(terminal.size);
       if (currentSize !== size) pages = pagesOf(text, terminal.size);
       size = currentSize;
@@ -71,15 +76,21 @@ export async function ask(
       const woken = new Promise<void>((resolve) => (wake = resolve));
       await show(screenOf(pages, page, reader.line, offersRule));
       shown = page;
-      await woken;
+      if (!signal.aborted) await woken;
     }
     return undefined;
   }
 
   const fullScreen = terminal.screen.onAlternateScreen;
+  using _undo = terminal.whileAsking(fullScreen ? "" : setMode(1049, false));
   await show(`${CANCEL_SEQUENCES}${fullScreen ? "" : setMode(1049, true)}${RESET}${CLEAR}`);
   signal.addEventListener("abort", interrupt);
   using _resizes = terminal.caller.onSignal("SIGWINCH", interrupt);
+  // While the job was stopped, the shell has had the screen.
+  using _continuations = terminal.caller.onSignal("SIGCONT", () => {
+    isOnScreen = false;
+    wake();
+  });
   try {
     return await readAnswer();
   } finally {

@@ -40,6 +40,7 @@ export class CellTerminal implements Disposable {
   #rawMode: Disposable | undefined;
   /** Present at the same times: the modes to put back. */
   #formerModes: tty.Modes | undefined;
+  #closesQuestion = "";
   /** The cell needs keyboard input, so the terminal should be acquired whenever possible. */
   #wanted: boolean;
   /** Another program in the pipeline, such as a pager, was reading keys when the terminal was acquired. */
@@ -169,7 +170,7 @@ export class CellTerminal implements Disposable {
       this.#notices.noteRedraw();
       this.#redrawsInline ||= this.#takesSingleKeys();
     }
-    this.caller.keepForUndo?.(this.#formerModes, this.screen.resetSequence);
+    this.#keepForUndo();
     if (this.#notices.areWaiting && !this.#isDrawing())
       void this.copier.flush(() => (this.#isDrawing() ? "" : this.#asLines(this.#notices.takeWaiting())));
     return chunk;
@@ -201,6 +202,20 @@ export class CellTerminal implements Disposable {
   async resume(): Promise<void> {
     this.acquire();
     if (this.screen.stopReportsSequence && this.#mayCauseInput("")) await this.#show(this.screen.restoreSequence);
+  }
+
+  /** Until the result is disposed of, `closing` is the first thing that the terminal needs if this process dies. */
+  whileAsking(closing: string): Disposable {
+    const keep = (sequence: string): void => {
+      this.#closesQuestion = sequence;
+      this.#keepForUndo();
+    };
+    keep(closing);
+    return { [Symbol.dispose]: () => keep("") };
+  }
+
+  #keepForUndo(): void {
+    this.caller.keepForUndo?.(this.#formerModes, this.#closesQuestion + this.screen.resetSequence);
   }
 
   /** Errors are ignored: they mean that the terminal is gone. */
@@ -245,7 +260,7 @@ export class CellTerminal implements Disposable {
   #enterRawMode(before: tty.Modes): Disposable {
     const remember = (modes?: tty.Modes): void => {
       this.#formerModes = modes;
-      this.caller.keepForUndo?.(modes, this.screen.resetSequence);
+      this.#keepForUndo();
     };
     const raw = tty.rawModes(before, !this.shared);
     remember(before);

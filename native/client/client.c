@@ -20,7 +20,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-enum { ANSWER_MS = 10000, KERNEL_TERMIOS_BYTES = 36 };
+enum { ANSWER_MS = 30000, KERNEL_TERMIOS_BYTES = 36 };
 
 // Both files are named from this program's true folder, so an installation can be moved and linked to.
 static _Noreturn void execute_node(int argc, char **argv) {
@@ -144,7 +144,12 @@ static void offer_run(int argc, char **argv) {
   if (send(channel_fd, opening, sizeof opening - 1, MSG_NOSIGNAL) < 0) return;
   if (pipe2(input, O_CLOEXEC) || fcntl(input[1], F_SETFL, O_NONBLOCK)) return;
   if ((undo = memfd_create("undo", MFD_CLOEXEC)) < 0) return;
-  if (poll(&(struct pollfd){channel_fd, POLLIN, 0}, 1, ANSWER_MS) <= 0) return;
+  int answers = poll(&(struct pollfd){channel_fd, POLLIN, 0}, 1, ANSWER_MS);
+  if (answers < 0) return;
+  if (answers == 0) {
+    dprintf(STDERR_FILENO, "cellward: the daemon does not answer. Restart it, or pass --no-daemon\n");
+    leave(OWN_FAILURE);
+  }
   // A second monitor asks if the first serves another workspace.
   struct message message;
   while ((message = receive()).kind == PREPARE) {

@@ -5,6 +5,9 @@ import { pruneJournals } from "../journal/retention.js";
 import type { Chores } from "./housekeeper.js";
 import { tidyLog } from "./log.js";
 import { sweepState } from "./sweep.js";
+import { forbidDebugger } from "../../protocol/no-debugger.js";
+
+forbidDebugger();
 
 const [state, json] = process.argv.slice(2) as [string, string];
 // JSON has null for Infinity, which must not be taken for a limit of 0.

@@ -94,6 +94,13 @@ test("a terminal is relayed without Node, and is the shell's once the client sto
 
   pane.enter("ask");
   await pane.shows(/Allow this/);
+  process.kill(client, "SIGSTOP");
+  await pane.shows(/Stopped[^]*ready>/);
+  pane.enter("clear; fg");
+  await until(
+    () => /Allow this/.test(pane.screen()) && !/ready>/.test(pane.screen()),
+    "the question to be shown again",
+  );
   pane.enter("y");
   await until(() => world.exists(".envrc"), "the approved file");
   await pane.shows(/got three/);
@@ -104,11 +111,14 @@ test("a terminal is relayed without Node, and is the shell's once the client sto
 
   await start();
   assert.equal(pane.state("#{mouse_any_flag}"), "1");
+  fs.rmSync(world.path(".envrc"));
+  pane.enter("ask");
+  await pane.shows(/Allow this/);
   process.kill((await liveRuns(world))[0].pid, "SIGKILL");
   await pane.shows(/monitor has died.*\nready>/);
   pane.enter('echo "status $?"; stty -g | cmp - ../before && echo restored');
   await pane.shows(/^status 125\nrestored$/m);
-  assert.equal(pane.state("#{mouse_any_flag}"), "0");
+  assert.equal(pane.state("#{mouse_any_flag} #{alternate_on}"), "0 0");
 
   process.kill(await start(), "SIGKILL");
   await pane.shows(/Killed[^]*ready>/);
@@ -163,6 +173,17 @@ test("what no monitor takes goes to Node, with its streams, descriptors and umas
   daemon.child.kill("SIGSTOP");
   const alone = await world.cellward(["run", "--no-daemon", "--", "/bin/echo", "a"], { env });
   assert.deepEqual([alone.stdout, usedNode()], ["a\n", true]);
+});
+
+test("SIGUSR1 ends a monitor, and opens no debugging port", async (t) => {
+  const { world } = await servedWorld(t);
+  for (const flags of [[], ["--no-daemon"]]) {
+    const run = world.start([CLIENT, "run", ...flags, "--", "sh", "-c", "echo up; cat"], { keepInput: true });
+    await until(() => run.output.stdout);
+    process.kill((await liveRuns(world))[0].pid, "SIGUSR1");
+    const { code, signal, stderr } = await run.done;
+    assert.deepEqual([code, signal], flags.length > 0 ? [null, "SIGUSR1"] : [125, null], stderr);
+  }
 });
 
 test("a client that sees other files is declined", { skip: !IS_ROOT }, async (t) => {
