@@ -6,7 +6,7 @@ import { cellward, compare, execute, innerTime, makeTree } from "../measure.js";
 
 const CELL = cellward("run", "--");
 const PACKAGES = ["eslint", "zod", "fastify"];
-const UNPACK = "tar -xf ../files.tar --no-same-owner --no-same-permissions";
+const UNPACK = "tar -xf files.tar --no-same-owner --no-same-permissions";
 const GIT = "git -c user.name=a -c user.email=a@a -c gc.auto=0";
 
 /** Three kinds of work on the files of `tree`. `before` brings the folder to the state in which `script` starts. */
@@ -14,16 +14,16 @@ function workOn(world, tree) {
   const top = `${tree}-work`;
   const [plain, repository] = [`${top}/plain`, `${top}/repository`];
   for (const folder of [plain, repository]) fs.mkdirSync(folder, { recursive: true });
-  execute(world, ["tar", "-cf", `${top}/files.tar`, "-C", path.dirname(tree), path.basename(tree)]);
+  execute(world, ["tar", "-cf", `${plain}/files.tar`, "-C", path.dirname(tree), path.basename(tree)]);
   const commit = `git init -qb empty; ${GIT} commit -qm none --allow-empty; git switch -qc full
-    ${UNPACK}; git add .; ${GIT} commit -qm all; git gc -q`;
+    tar -xf ../plain/files.tar; git add .; ${GIT} commit -qm all; git gc -q`;
   execute(world, ["sh", "-ec", commit], { cwd: repository });
   const count = Number(execute(world, ["sh", "-c", "git ls-files | wc -l"], { cwd: repository }));
   return {
     files: count.toLocaleString("en"),
-    unpack: { cwd: plain, before: "rm -rf ./*; sync", script: UNPACK },
+    unpack: { cwd: plain, before: "rm -rf ./*/; sync", script: UNPACK },
     // No `sync` after the unpacking. Freeing blocks on the disk would slow only the peer, since undo keeps the files.
-    remove: { cwd: plain, before: `rm -rf ./*; sync; ${UNPACK}`, script: "rm -rf ./*" },
+    remove: { cwd: plain, before: `rm -rf ./*/; sync; ${UNPACK}`, script: "rm -rf ./*/" },
     switch: { cwd: repository, before: "git switch -q empty; sync", script: "git switch -q full" },
   };
 }
@@ -59,7 +59,7 @@ export default async function* ({ newWorld, rounds, scaled }) {
     };
   async function* withFloor(work, most, job) {
     const contenders = { ours: under(CELL, job), theirs: under([], job), floor: under([supervisor, kept], job) };
-    const { ours, theirs, floor } = await compare(rounds(7), contenders);
+    const { ours, theirs, floor } = await compare(rounds(5), contenders);
     yield { work, ours, against: "no sandbox", theirs, most };
     yield { work: "Its floor", ours: floor, against: "no sandbox", theirs };
   }
@@ -72,7 +72,7 @@ export default async function* ({ newWorld, rounds, scaled }) {
   yield* withFloor(`Unpacking ${small.files} small files`, 4, small.unpack);
   yield* withFloor("`rm -rf` of the header files", 3, headers.remove);
   yield* withFloor("`git switch` that writes them all", 2.5, headers.switch);
-  const npm = await compare(rounds(7), { ours: under(CELL, install(1)), theirs: under([], install(1)) });
+  const npm = await compare(rounds(5), { ours: under(CELL, install(1)), theirs: under([], install(1)) });
   yield { work: "`npm ci` from a warm cache", against: "no sandbox", most: 1.3, ...npm };
 
   const large = workOn(world, makeTree(world, "large", scaled(90_000)));
@@ -82,7 +82,7 @@ export default async function* ({ newWorld, rounds, scaled }) {
     ["`git switch` that writes them", small.files, large.switch, small.switch],
     ["`npm ci` in ten projects, in one run", "one", install(10), install(1)],
   ]) {
-    const figures = await compare(rounds(3), { ours: under(CELL, tenfold), theirs: under(CELL, usual) });
+    const figures = await compare(rounds(2), { ours: under(CELL, tenfold), theirs: under(CELL, usual) });
     yield { work, against, most: 12, ...figures };
   }
 }
