@@ -68,7 +68,7 @@ test("a monitor is reused only in its own workspace, and not after a failure or 
   for (const name of ["project", "1", "2", "3", "4"]) monitors.push(await monitorFor(`${world.home}/${name}`));
   assert.equal(new Set(monitors).size, 5);
   await until(() => isGone(monitors[0]), "the oldest to exit");
-  assert.equal(monitorsOf(daemon).length, 5, "four are kept, and one is spare");
+  await until(() => monitorsOf(daemon).length === 5, "four kept monitors, and a spare");
 
   daemon.child.kill("SIGHUP");
   await until(() => monitors.every(isGone), "the kept monitors to exit");
